@@ -1,0 +1,45 @@
+"""Bundled data sets, and the papers' simulation models. Units and credit: datasets/README.md."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from .simulation import simulate
+
+__all__ = ["load_ais", "load_concrete", "load_hitters", "load_mussels", "simulate"]
+
+
+def _read(name: str, index: str | None = None) -> pd.DataFrame:
+    """An installed package holds the files in `_data`; a checkout keeps them beside it."""
+    package = Path(__file__).parent
+    folder = package / "_data" if (package / "_data").exists() else package.parent / "datasets"
+    return pd.read_csv(folder / f"{name}.csv", index_col=index)
+
+
+def load_mussels() -> pd.DataFrame:
+    """82 horse mussels: shell height, length and width (mm), shell and muscle mass (g).
+
+    Collected by Mike Camden, Wellington Polytechnic; see Cook and Weisberg (1994).
+
+    >>> list(load_mussels())
+    ['Ht', 'L', 'M', 'S', 'W']
+    """
+    return _read("mussels")
+
+
+def load_hitters() -> pd.DataFrame:
+    """322 baseball hitters of 1986, indexed by name. `Salary` ($1,000s) is missing for 59.
+
+    From the 1988 ASA Graphics Section poster session, through StatLib.
+    """
+    return _read("hitters", "Player")
+
+
+def load_ais() -> pd.DataFrame:
+    """Blood and body measurements of 202 Australian athletes, by Telford and Cunningham."""
+    return _read("ais")
+
+
+def load_concrete() -> pd.DataFrame:
+    """1,030 concrete mixtures (kg/m³) with age (days) and strength (MPa), by I-Cheng Yeh."""
+    return _read("concrete")

@@ -1,0 +1,96 @@
+"""One view of pandas frames, polars frames and dicts: named columns, read on demand."""
+
+import sys
+import unicodedata
+from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property
+from typing import Any
+
+import pandas as pd
+
+from .. import checks
+from ..errors import SDRError
+
+
+def tidy(name: object) -> str:
+    """A name as a user would type it: text, with composed accents and no outer spaces."""
+    return unicodedata.normalize("NFC", str(name)).strip()
+
+
+def is_dask(data: object) -> bool:
+    module = sys.modules.get("dask.dataframe")
+    return module is not None and isinstance(data, module.DataFrame | module.Series)
+
+
+class Frame:
+    """The columns of a table, by tidy name."""
+
+    def __init__(self, data: Any) -> None:
+        polars = sys.modules.get("polars")
+        self._read: Callable[[Any], pd.Series]
+        if polars is not None and isinstance(data, polars.DataFrame):
+            self.index = pd.RangeIndex(data.height)
+            self._read = lambda label: _from_polars(data[label], polars)
+        else:
+            data = _as_pandas(data)
+            self.index, self._read = data.index, data.__getitem__
+        self._labels = list(data.columns)
+
+    def __len__(self) -> int:
+        return len(self.index)
+
+    @cached_property
+    def labels(self) -> dict[str, list[Any]]:
+        """The table's own labels that go by each name."""
+        labels: dict[str, list[Any]] = {}
+        for label in self._labels:
+            labels.setdefault(tidy(label), []).append(label)
+        return labels
+
+    def label(self, name: str) -> Any:
+        found = self.labels.get(name)
+        if found is None:
+            raise no_column(name, self.labels)
+        if len(found) > 1:
+            raise SDRError(
+                f"The data have {len(found)} columns named {name!r}. Rename or drop one."
+            )
+        return found[0]
+
+    def __getitem__(self, name: str) -> pd.Series:
+        return self._read(self.label(name))
+
+
+def no_column(name: str, known: Iterable[str]) -> SDRError:
+    known = list(known)
+    spaced = [other for other in known if other.startswith(name) and not other.isidentifier()]
+    if spaced:
+        hint = f" To use {spaced[0]!r} in a formula, put it in backticks: `{spaced[0]}`."
+    else:
+        hint = checks.suggest(name, known) or f" The columns are {checks.listing(known)}."
+    return SDRError(f"The data have no column {name!r}.{hint}")
+
+
+def _as_pandas(data: Any) -> pd.DataFrame:
+    if isinstance(data, pd.DataFrame):
+        return data
+    if not isinstance(data, Mapping):
+        raise SDRError(
+            f"data is a {type(data).__name__}: give a pandas or polars DataFrame, or a dict of "
+            "columns. For an array, use pandas.DataFrame(array, columns=[...])."
+        )
+    try:
+        if all(pd.api.types.is_scalar(value) for value in data.values()):
+            return pd.DataFrame([dict(data)])
+        return pd.DataFrame(dict(data))
+    except ValueError as error:
+        raise SDRError(f"data cannot be read as columns of one length: {error}") from error
+
+
+def _from_polars(column: Any, polars: Any) -> pd.Series:
+    """Go through numpy, which needs no pyarrow."""
+    if isinstance(column.dtype, polars.Enum):
+        return pd.Series(pd.Categorical(column.to_list(), column.dtype.categories.to_list()))
+    if column.dtype.is_nested():
+        return pd.Series(column.to_list(), dtype=object)
+    return pd.Series(column.to_numpy(), copy=False)

@@ -1,0 +1,113 @@
+"""Marginal transforms toward normality, learned on the fitted rows and replayed on new ones."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import boxcox, ndtri
+
+from ..errors import SDRError
+from ..numerics.arrays import Array
+from ..numerics.slicing import tally
+
+Transform = Callable[[Array], Array]
+
+_MAX_POWER = 5.0
+
+
+@dataclass(frozen=True, eq=False)
+class NormalScores:
+    """ndtri(mean rank / (n + 1)). New values are interpolated, and held at the ends."""
+
+    values: Array
+    scores: Array
+
+    def __call__(self, x: Array) -> Array:
+        # Sorted queries keep the search in cache.
+        order, scores = np.argsort(x), np.empty(len(x))
+        scores[order] = np.interp(x[order], self.values, self.scores)
+        return scores
+
+
+@dataclass(frozen=True, eq=False)
+class BoxCox:
+    """The Box-Cox transform less its value at `pivot`, which avoids cancellation."""
+
+    name: str
+    power: float
+    pivot: float
+
+    def __call__(self, x: Array) -> Array:
+        _require_positive(x, self.name)
+        return self.pivot**self.power * boxcox(x.astype(float) / self.pivot, self.power)
+
+
+@dataclass(frozen=True, eq=False)
+class YeoJohnson:
+    """The Yeo-Johnson transform less its value at `pivot`, which avoids cancellation."""
+
+    power: float
+    pivot: float
+
+    def __call__(self, x: Array) -> Array:
+        side = 1.0 if self.pivot >= 0 else -1.0
+        power, pivot = 1 + side * (self.power - 1), 1 + abs(self.pivot)
+        x = side * x.astype(float)
+        near = pivot**power * boxcox((1 + np.maximum(x, 0)) / pivot, power)
+        return side * (near - boxcox(1 - np.minimum(x, 0), 2 - power))
+
+
+def _require_positive(x: Array, name: str) -> None:
+    if (x <= 0).any():
+        raise SDRError(
+            f"transform='box-cox' needs positive values, but {name} goes down to {x.min():g}. "
+            "Use transform='yeo-johnson' or 'normal-scores'."
+        )
+
+
+def _most_likely(
+    family: Callable[[float], Transform], x: Array, share: Array, log: Array
+) -> Transform:
+    """The member under which `x` is most likely normal; `log` is the log-Jacobian per power."""
+    from scipy.optimize import brentq
+
+    def loss(power: float) -> float:
+        z = family(power)(x)
+        return 0.5 * np.log(share @ (z - share @ z) ** 2) - power * (share @ log)
+
+    def slope(power: float) -> float:
+        return loss(power + 1e-4) - loss(power - 1e-4)
+
+    # The loss is convex, and a root is located far more precisely than a minimum.
+    limit = min(_MAX_POWER, 40 / max(np.abs(log).max(), 1))
+    if slope(-limit) >= 0:
+        return family(-limit)
+    return family(limit if slope(limit) <= 0 else brentq(slope, -limit, limit, xtol=1e-10))
+
+
+def _normal_scores(name: str, x: Array, counts: Array) -> Transform:
+    return NormalScores(x, ndtri((np.cumsum(counts) - (counts - 1) / 2) / (counts.sum() + 1)))
+
+
+def _box_cox(name: str, x: Array, counts: Array) -> Transform:
+    _require_positive(x, name)
+    share, log = counts / counts.sum(), np.log(x)
+    pivot = float(np.exp(share @ log))
+    return _most_likely(lambda power: BoxCox(name, power, pivot), x, share, log)
+
+
+def _yeo_johnson(name: str, x: Array, counts: Array) -> Transform:
+    share, log = counts / counts.sum(), np.sign(x) * np.log1p(np.abs(x))
+    pivot = float(x[np.searchsorted(np.cumsum(counts), counts.sum() / 2)])
+    return _most_likely(lambda power: YeoJohnson(power, pivot), x, share, log)
+
+
+TRANSFORMS = {"normal-scores": _normal_scores, "yeo-johnson": _yeo_johnson, "box-cox": _box_cox}
+
+
+def learn(transform: str, name: str, x: Array, weights: Array | None) -> Transform | None:
+    """Fit the named transform to a column; a two-valued column needs none."""
+    values, counts = tally(x.astype(float), weights)
+    return TRANSFORMS[transform](name, values, counts) if len(values) > 2 else None

@@ -1,0 +1,133 @@
+"""A column as its user meant it: numbers, true or false, dates, or the levels of a factor."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from .. import checks
+from ..errors import SDRError
+from ..numerics.arrays import Array
+from .frames import tidy
+
+Kind = Literal["numbers", "true or false", "dates", "text", "categories"]
+
+_NUMBER_LIKE = re.compile(r"[-+\u2212(<>$€£¥\s]*[.,]?\d[\d.,'\s]*([eE][-+]?\d+)?[-%)$€£\s]*")
+_FEW_LEVELS, _MANY_LEVELS = 15, 100
+
+
+@dataclass(frozen=True, eq=False)
+class Variable:
+    """`values` is a numeric array, with NaN for missing, or a `pd.Categorical`.
+
+    Holding the `source` series makes pandas copy it before the caller's next write, so
+    `values` can be a view of it.
+    """
+
+    kind: Kind
+    values: Any
+    source: pd.Series | None = None
+
+    @property
+    def is_factor(self) -> bool:
+        return self.kind in ("text", "categories")
+
+    def missing(self) -> Array | None:
+        """Mark the missing rows; None if every value is there and finite."""
+        if self.is_factor:
+            absent = self.values.codes < 0
+            return absent if absent.any() else None
+        if self.values.dtype.kind != "f" or np.isfinite(self.values).all():
+            return None
+        return np.isnan(self.values)
+
+    def take(self, rows: Array | slice) -> Variable:
+        return replace(self, values=self.values[rows], source=None)
+
+    def as_factor(self) -> pd.Categorical:
+        """Each distinct value as a level."""
+        if self.is_factor:
+            return self.values
+        codes, levels = pd.factorize(self.values, sort=True)
+        if self.kind == "true or false":
+            levels = levels.astype(bool)
+        elif (levels == np.round(levels)).all() and np.abs(levels).max(initial=0) < 2**63:
+            levels = levels.astype(np.int64)
+        return pd.Categorical.from_codes(codes, levels)
+
+
+def read(column: pd.Series, name: str) -> Variable:
+    """Interpret a column of any dtype, without copying plain numbers."""
+    dtype = column.dtype
+    if isinstance(dtype, np.dtype) and dtype.kind in "fiu":
+        return Variable("numbers", column.to_numpy(), column)
+    if isinstance(dtype, pd.CategoricalDtype):
+        return Variable("categories", _levels(column.array.codes, dtype.categories, sort=False))
+    content = pd.api.types.infer_dtype(column, skipna=True)
+    if content in ("mixed", "mixed-integer", "unknown-array"):
+        content = pd.api.types.infer_dtype(column.dropna().tolist())
+    if content in ("integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty"):
+        kind: Kind = "true or false" if content == "boolean" else "numbers"
+        return Variable(kind, column.to_numpy(float, copy=True, na_value=np.nan))
+    if content in ("datetime64", "datetime", "date", "period"):
+        stamps = column.dt.to_timestamp() if content == "period" else column
+        since = pd.to_datetime(stamps, utc=True) - pd.Timestamp(0, unit="s", tz="UTC")
+        return Variable("dates", _days(since))
+    if content in ("timedelta64", "timedelta"):
+        return Variable("dates", _days(pd.to_timedelta(column)))
+    if content in ("string", "mixed", "mixed-integer") and (
+        content == "string" or column.map(pd.api.types.is_scalar).all()
+    ):
+        codes, found = pd.factorize(column)
+        return Variable("text", _levels(codes, found.map(str), sort=True))
+    raise SDRError(
+        f"Column {name!r} holds {content} values, such as {column.iloc[0]!r}. Convert it to "
+        "real numbers, text, booleans or dates."
+    )
+
+
+def _days(spans: pd.Series) -> Array:
+    return (spans / pd.Timedelta(days=1)).to_numpy(float, na_value=np.nan)
+
+
+def _levels(codes: Array, found: pd.Index, *, sort: bool) -> pd.Categorical:
+    """Merge levels that differ only in spacing or in how accents are stored; blank is missing."""
+    names = [(tidy(level) or None) if isinstance(level, str) else level for level in found]
+    merged, levels = pd.factorize(pd.Series(names, dtype=object), sort=sort)
+    return pd.Categorical.from_codes(np.append(merged, -1)[codes], pd.Index(levels.tolist()))
+
+
+def level_counts(factor: pd.Categorical, weights: Array | None) -> pd.Series:
+    """The weight of each level, unused ones included."""
+    return pd.Series(np.bincount(factor.codes, weights, len(factor.categories)), factor.categories)
+
+
+def check_levels(counts: pd.Series, label: str, kind: Kind | None) -> None:
+    """Refuse numbers or identifiers that arrived as levels. `kind=None` vouches for a factor."""
+    levels, n = counts.index, counts.sum()
+    vouch = f"If it really is a factor, write factor({label})."
+    if kind == "text" and len(levels) > 2:
+        numeric = np.array([bool(_NUMBER_LIKE.fullmatch(level)) for level in levels[:10_000]])
+        if numeric.mean() > 0.5:
+            odd = levels[:10_000][~numeric]
+            besides = f", beside {odd[0]!r}" if len(odd) else ""
+            raise SDRError(
+                f"Column {label!r} holds numbers stored as text, such as "
+                f"{levels[int(numeric.argmax())]!r}{besides}. Convert it with pandas.to_numeric, "
+                f"or read the file with decimal=, thousands= or na_values=. {vouch}"
+            )
+    if kind is not None and len(levels) > min(_MANY_LEVELS, max(_FEW_LEVELS, n / 5)):
+        raise SDRError(
+            f"Column {label!r} has {len(levels):,} different values in {n:,.0f} rows, such as "
+            f"{levels[0]!r}: it looks like an identifier, or like numbers or dates stored as "
+            f"text. Leave it out (y ~ . - {label}) or convert it. {vouch}"
+        )
+    if len(levels) > checks.MAX_LEVELS:
+        raise SDRError(
+            f"{label} has {len(levels):,} levels, and the limit is {checks.MAX_LEVELS:,}. "
+            "Merge the rare ones."
+        )

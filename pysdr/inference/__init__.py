@@ -1,0 +1,1 @@
+"""Tests and resampling, on arrays, for any method that supports them."""

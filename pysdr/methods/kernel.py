@@ -1,0 +1,50 @@
+"""Methods whose directions are the leading eigenvectors of a kernel matrix."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..numerics.arrays import Array, blocks
+from ..numerics.resampling import permutations
+from ..numerics.sample import Sample, Source
+from ..progress import track
+from .base import Method
+
+
+@dataclass(frozen=True)
+class KernelMethod(Method):
+    rules = ("test", "ladle", "bic", "bootstrap", "influence", "cv")
+
+    @abstractmethod
+    def kernels(self, rows: Sample, x: Array) -> Array:
+        """The kernel for each (n, p) matrix of the stack `x`. `rows` is ordered by slice."""
+
+    def strengths(self, eigenvalues: Array) -> Array:
+        """Eigenvalues on a scale where the noise in them is of order 1/n."""
+        return np.maximum(eigenvalues, 0)
+
+    def permuted_dimension(
+        self, source: Source, null: int, n_resamples: int, rng: np.random.Generator
+    ) -> tuple[float, Array]:
+        """Permute the directions after the first `null` (Cook and Yin 2001)."""
+        rows, (n, p) = source.rows, (source.n, source.p)
+        x = (rows.x - source.moments.mean) @ self.fit(source, p, 0).basis
+        order = np.argsort(rows.labels, kind="stable")
+        rows, x = rows.take(order), x[order]
+        trailing = np.ascontiguousarray(x[:, null:])
+
+        def statistic(draws: Array) -> Array:
+            stack = np.empty((len(draws), n, p))
+            stack[..., :null], stack[..., null:] = x[:, :null], trailing.take(draws, axis=0)
+            strengths = np.sort(self.strengths(np.linalg.eigvalsh(self.kernels(rows, stack))))
+            return n * strengths[:, : p - null].sum(axis=1)
+
+        batches = blocks(n_resamples, 400_000 // (p * (n + p * len(rows.slice_groups))))
+        permuted = [
+            statistic(permutations(rng, batch.stop - batch.start, n, rows.groups))
+            for batch in track(batches, f"Permuting, d = {null}")
+        ]
+        return float(statistic(np.arange(n)[None])[0]), np.concatenate(permuted)

@@ -1,0 +1,18 @@
+"""The array type, and the row blocks that bound memory."""
+
+from typing import Any
+
+import numpy as np
+
+Array = np.ndarray[Any, np.dtype[Any]]
+
+
+def blocks(n: int, size: int) -> list[slice]:
+    """Cover `range(n)` with slices of at most `size` items."""
+    size = max(1, size)
+    return [slice(start, min(start + size, n)) for start in range(0, n, size)]
+
+
+def spaced(n: int, most: int) -> Array:
+    """At most `most` evenly spaced positions in `range(n)`."""
+    return np.arange(n) if n <= most else (2 * np.arange(most) + 1) * n // (2 * most)

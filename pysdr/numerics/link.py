@@ -1,0 +1,199 @@
+"""A flexible regression on a few coordinates, with its smoothing chosen by leave-one-out loss.
+
+The fit is linear, plus a penalised quadratic and a penalised Gaussian process whose kernel
+is spanned by a bounded number of knots. Time and memory are linear in the rows.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from .arrays import Array, blocks, spaced
+
+PENALTIES = 10.0 ** np.arange(-5, 4.1, 0.5)
+TUNING_ROWS = 3_000
+_CLASS_PENALTIES = (100.0, 10.0, 1.0, 0.1, 0.01)
+
+
+def robust_location(t: Array) -> tuple[Array, Array]:
+    """The median of each column, and a spread that is the sd if the column is normal."""
+    low, centre, high = np.quantile(t, [0.1, 0.5, 0.9], axis=0)
+    spread = np.where(high > low, (high - low) / 2.563, t.std(axis=0))
+    return centre, np.where(spread > 0, spread, 1.0)
+
+
+def robust_spread(residuals: Array) -> float:
+    """1.48 median absolute residuals; the mean absolute one if most are zero."""
+    sizes = np.abs(residuals)
+    median, mean = np.median(sizes), sizes.mean()
+    return float(1.4826 * median if median > 1e-6 * mean else 1.2533 * mean) or 1.0
+
+
+def robust_weights(residuals: Array, reach: float = 2.385) -> Array:
+    """Cauchy weights. The default `reach`, in robust sds, is 95% efficient for normal errors."""
+    return 1 / (1 + (residuals / (reach * robust_spread(residuals))) ** 2)
+
+
+def square_distances(a: Array, b: Array) -> Array:
+    distances = (-2 * a) @ b.T
+    distances += np.einsum("ij,ij->i", a, a)[:, None]
+    distances += np.einsum("ij,ij->i", b, b)
+    return distances
+
+
+@dataclass(frozen=True, eq=False)
+class Basis:
+    """Features of t. The first `free` of them, a constant and t, are not penalised."""
+
+    centre: Array
+    scale: Array
+    knots: Array
+    width: float
+    mixing: Array
+
+    @property
+    def free(self) -> int:
+        return 1 + len(self.centre)
+
+    def __call__(self, t: Array) -> Array:
+        t = (t - self.centre) / self.scale
+        tame = _tame(t)
+        a, b = np.nonzero(np.tri(t.shape[1]))
+        bumps = _bumps(tame, self.knots, self.width) @ self.mixing
+        return np.hstack([np.ones((len(t), 1)), t, 0.5 * tame[:, a] * tame[:, b], bumps])
+
+    def ridge(self, penalty: float, size: int) -> Array:
+        return np.diag(np.where(np.arange(size) < self.free, 1e-8, penalty))
+
+
+def _tame(t: Array) -> Array:
+    """Draw far points in, so that they neither take all the knots nor dominate the quadratic."""
+    return 6 * np.arcsinh(t / 6)
+
+
+def _bumps(t: Array, knots: Array, width: float) -> Array:
+    exponent = square_distances(t, knots)
+    exponent *= -0.5 / width**2
+    return np.exp(np.maximum(exponent, -50, out=exponent), out=exponent)
+
+
+def bases(t: Array, size: int = 80) -> Iterator[Basis]:
+    """Bases of several kernel widths, on at most `size` knots spread over the points."""
+    centre, scale = robust_location(t)
+    tame, d = _tame((t - centre) / scale), t.shape[1]
+    gap = (tame**2).sum(axis=1)
+    chosen = [int(gap.round(9).argmin())]
+    gap = np.full(len(t), np.inf)
+    for _ in range(min(size if d > 1 else 40, max(len(t) // 2, 1)) - 1 if d else 0):
+        offsets = tame - tame[chosen[-1]]
+        gap = np.minimum(gap, np.einsum("ij,ij->i", offsets, offsets).round(9))
+        if gap.max() < 1e-4:
+            break
+        chosen.append(int(gap.argmax()))
+    knots = tame[chosen]
+    for width in (2.0, 0.8, 0.3) if d < 2 else np.array([2.0, 1.0, 0.5]) * np.sqrt(d):
+        values, vectors = np.linalg.eigh(_bumps(knots, knots, width))
+        kept = values > 1e-7 * values[-1]
+        yield Basis(centre, scale, knots, width, vectors[:, kept] / np.sqrt(values[kept]))
+
+
+@dataclass(frozen=True, eq=False)
+class Link:
+    """`coefficients` is (features, targets)."""
+
+    basis: Basis
+    penalty: float
+    coefficients: Array
+
+    def __call__(self, t: Array) -> Array:
+        parts = blocks(len(t), 8192) or [slice(0)]
+        return np.vstack([self.basis(t[rows]) @ self.coefficients for rows in parts])
+
+    def slopes(self, t: Array, fitted: Array, d: int) -> Array:
+        """(rows, targets, d): derivatives along the first d coordinates; `fitted` is self(t)."""
+        steps = 1e-5 * np.diag(self.basis.scale)[:d]
+        return np.stack([(self(t + step) - fitted) / step.sum() for step in steps], axis=-1)
+
+    def refit(self, t: Array, targets: Array, weights: Array | None = None) -> Link:
+        """Penalised least squares with the smoothing held fixed."""
+        gram, moment = self.basis.ridge(self.penalty, len(self.coefficients)), 0.0
+        for rows in blocks(len(t), 8192):
+            root = 1.0 if weights is None else np.sqrt(weights[rows, None])
+            features = root * self.basis(t[rows])
+            gram, moment = (
+                gram + features.T @ features,
+                moment + features.T @ (root * targets[rows]),
+            )
+        return replace(self, coefficients=np.linalg.solve(gram, moment))
+
+
+def fit_link(t: Array, targets: Array, weights: Array | None = None, size: int = 80) -> Link:
+    """Regress `targets` (rows, k) on `t` (rows, d). `weights` are robustness weights."""
+    rows = spaced(len(t), TUNING_ROWS)
+    root = np.ones((len(rows), 1)) if weights is None else np.sqrt(weights[rows, None])
+    best = []
+    for basis in bases(t[rows], size):
+        features = root * basis(t[rows])
+        losses = _leave_one_out(features, basis.free, root * targets[rows])
+        zero = np.zeros((features.shape[1], targets.shape[1]))
+        best.append((losses.min(), Link(basis, PENALTIES[losses.argmin()], zero)))
+    return min(best, key=lambda pair: pair[0])[1].refit(t, targets, weights)
+
+
+def _leave_one_out(features: Array, free: int, targets: Array) -> Array:
+    """The leave-one-out sum of squares for each of `PENALTIES`."""
+    linear, lengths, _ = np.linalg.svd(features[:, :free], full_matrices=False)
+    linear = linear[:, lengths > 1e-8 * lengths[0]]
+    rest = features[:, free:] - linear @ (linear.T @ features[:, free:])
+    targets = targets - linear @ (linear.T @ targets)
+    values, vectors = np.linalg.eigh(rest.T @ rest)
+    rest = rest @ vectors
+    shrink = 1 / (np.maximum(values, 0)[:, None] + PENALTIES)
+    kept = np.maximum(1 - (linear**2).sum(axis=1)[:, None] - rest**2 @ shrink, 1e-6)
+    losses = np.zeros(len(PENALTIES))
+    for target in targets.T:
+        residuals = target[:, None] - rest @ (shrink * (target @ rest)[:, None])
+        losses += ((residuals / kept) ** 2).sum(axis=0)
+    return losses
+
+
+def fit_odds(t: Array, member: Array) -> Link:
+    """The log odds of the 0/1 vector `member`, smoothed by approximate leave-one-out deviance."""
+    rows, best = spaced(len(t), TUNING_ROWS), []
+    for basis in bases(t[rows], 40):
+        features = basis(t[rows])
+        link = Link(basis, 0.0, np.zeros((features.shape[1], 1)))
+        for penalty in _CLASS_PENALTIES:
+            link, loss = _logistic(replace(link, penalty=penalty), features, member[rows])
+            best.append((loss, link))
+    link = min(best, key=lambda pair: pair[0])[1]
+    rows = spaced(len(t), 100_000)
+    return link if len(t) <= TUNING_ROWS else _logistic(link, link.basis(t[rows]), member[rows])[0]
+
+
+def _logistic(link: Link, features: Array, member: Array) -> tuple[Link, float]:
+    """Damped Newton steps from `link`. A slight penalty on the slopes copes with separation."""
+    ridge = np.maximum(np.diag(link.basis.ridge(link.penalty, features.shape[1])), 1e-2)
+    sign, beta = 2.0 * member - 1, link.coefficients[:, 0]
+
+    def loss(beta: Array) -> float:
+        return np.logaddexp(0, -sign * (features @ beta)).sum() + ridge @ beta**2 / 2
+
+    for _ in range(50):
+        odds = features @ beta
+        chance = 0.5 + 0.5 * np.tanh(odds / 2)
+        spread = chance * (1 - chance)
+        inverse = np.linalg.inv((features.T * spread) @ features + np.diag(ridge))
+        score = features.T @ (member - chance) - ridge * beta
+        step, before = inverse @ score, loss(beta)
+        if step @ score < 1e-8:
+            break
+        while loss(beta + step) > before:
+            step /= 2
+        beta = beta + step
+    reach = ((features @ inverse) * features).sum(axis=1)
+    left_out = odds - reach * (member - chance) / np.maximum(1 - reach * spread, 1e-6)
+    return replace(link, coefficients=beta[:, None]), np.logaddexp(0, -sign * left_out).sum()

@@ -1,0 +1,101 @@
+"""Slices of a response that are as equal as its ties allow."""
+
+import numpy as np
+
+from .arrays import Array
+
+_WINDOW = np.arange(-32, 33)
+
+
+def tally(y: Array, weights: Array | None) -> tuple[Array, Array]:
+    """The distinct values of `y` in order, and the weight of each."""
+    if weights is None:
+        return np.unique(y, return_counts=True)
+    values, inverse = np.unique(y, return_inverse=True)
+    return values, np.bincount(inverse, weights)
+
+
+def boundaries(values: Array, counts: Array, slices: int) -> Array:
+    """The first value of each slice after the first, for the least sum of squared sizes."""
+    k = len(values)
+    if k <= slices:
+        return values[1:]
+    steps = np.arange(1, slices)
+    if counts.max() == counts.min():
+        return values[(2 * steps * k + slices) // (2 * slices)]
+    below = np.concatenate([[0.0], np.cumsum(counts)])
+    cuts = np.searchsorted(np.cumsum(_capped(counts, slices)), steps, side="right")
+    cuts = np.maximum.accumulate(np.clip(cuts - steps, 0, k - slices)) + steps
+    stride = max(1, k // (32 * slices))
+    while True:
+        moved = _best_nearby(below, cuts, stride)
+        if (np.diff(below[np.r_[0, moved, k]]) ** 2).sum() < (
+            np.diff(below[np.r_[0, cuts, k]]) ** 2
+        ).sum():
+            cuts = moved
+        elif stride == 1:
+            return values[moved]
+        else:
+            stride = max(1, stride // 16)
+
+
+def _capped(counts: Array, slices: int) -> Array:
+    """Counts in units of one slice, where a tie too large for a slice counts as one."""
+    size = counts.sum() / slices
+    for _ in range(slices):
+        large = counts > size
+        smaller = counts[~large].sum() / (slices - large.sum())
+        if smaller >= size:
+            break
+        size = smaller
+    return np.minimum(counts / size, 1.0)
+
+
+def _best_nearby(below: Array, cuts: Array, stride: int) -> Array:
+    """Dynamic programme over a window of positions round each cut."""
+    options = np.clip(cuts[:, None] + stride * _WINDOW, 1, len(below) - 2)
+    edges = below[options]
+    cost, came_from = edges[0] ** 2, []
+    for sizes in edges[1:, :, None] - edges[:-1, None, :]:
+        total = np.where(sizes > 0, cost + sizes**2, np.inf)
+        came_from.append(total.argmin(axis=1))
+        cost = total.min(axis=1)
+    path = [int(np.argmin(cost + (below[-1] - edges[-1]) ** 2))]
+    for choice in reversed(came_from):
+        path.append(choice[path[-1]])
+    return options[np.arange(len(cuts)), path[::-1]]
+
+
+def assign(y: Array, cuts: Array) -> Array:
+    """The slice of each value, given the boundaries."""
+    if len(cuts) > 40:
+        return np.searchsorted(cuts, y, side="right").astype(np.uint16)
+    labels = np.zeros(len(y), np.uint8)
+    for cut in cuts:
+        labels += y >= cut
+    return labels
+
+
+def renumber(labels: Array) -> Array:
+    """Number the labels that occur 0, 1, ..., in the smallest type, which sorts fastest."""
+    number = np.cumsum(np.bincount(labels) > 0) - 1
+    return number.astype(np.min_scalar_type(number[-1]))[labels]
+
+
+def slice_within(y: Array, weights: Array | None, outer: Array | None, slices: int | None) -> Array:
+    """Slice `y` inside each cell of `outer`. `slices=None` takes `y` as class codes."""
+    if outer is None:
+        if slices is None:
+            return renumber(y.astype(np.intp))
+        return assign(y, boundaries(*tally(y, weights), slices))
+    labels, used = np.empty(len(y), np.intp), 0
+    for rows in members(outer):
+        inner = slice_within(y[rows], None if weights is None else weights[rows], None, slices)
+        labels[rows] = inner.astype(np.intp) + used
+        used += int(inner.max()) + 1
+    return renumber(labels)
+
+
+def members(labels: Array) -> list[Array]:
+    """The row positions of each label 0, 1, ..."""
+    return np.split(np.argsort(labels, kind="stable"), np.cumsum(np.bincount(labels))[:-1])

@@ -1,0 +1,47 @@
+"""Distances between subspaces. Each takes orthonormal bases, or stacks of them."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from .arrays import Array
+
+
+def _outside(a: Array, b: Array) -> Array:
+    """The part of each column of `b` that lies outside span(a)."""
+    return b - a @ (a.mT @ b)
+
+
+def _sines(a: Array, b: Array) -> Array:
+    """Sines of the principal angles; unlike cosines they stay accurate near zero."""
+    small, large = (a, b) if a.shape[-1] < b.shape[-1] else (b, a)
+    return np.minimum(np.linalg.svd(_outside(large, small), compute_uv=False), 1.0)
+
+
+def projection(a: Array, b: Array) -> Array:
+    """The spectral norm of the difference of the projections."""
+    largest = _sines(a, b).max(axis=-1, initial=0)
+    return largest if a.shape[-1] == b.shape[-1] else np.ones_like(largest)
+
+
+def hotelling(a: Array, b: Array) -> Array:
+    """Hotelling's vector correlation: the product of the cosines of the principal angles."""
+    return np.sqrt(1 - _sines(a, b) ** 2).prod(axis=-1)
+
+
+def benasseni(a: Array, b: Array) -> Array:
+    """One minus the mean distance of the columns of `b` from span(a)."""
+    return 1 - np.linalg.norm(_outside(a, b), axis=-2).mean(axis=-1)
+
+
+def angle(a: Array, b: Array) -> Array:
+    """The largest principal angle, in degrees."""
+    return np.degrees(np.arcsin(_sines(a, b).max(axis=-1, initial=0)))
+
+
+MEASURES: dict[str, Callable[[Array, Array], Array]] = {
+    "projection": projection,
+    "hotelling": hotelling,
+    "benasseni": benasseni,
+    "angle": angle,
+}

@@ -1,0 +1,63 @@
+"""Whitening and rank, computed on the correlation scale so that units do not matter."""
+
+import numpy as np
+
+from .arrays import Array
+
+ALIASED = 1e-10
+
+
+def whitener(covariance: Array) -> Array:
+    """Upper triangular W with W' S W = I, for one covariance S or a stack."""
+    sd = np.sqrt(np.diagonal(covariance, axis1=-2, axis2=-1))[..., None]
+    return np.linalg.inv(np.linalg.cholesky(covariance / sd / sd.mT)).mT / sd
+
+
+def whiten(x: Array) -> tuple[Array, Array]:
+    """The rows of `x` centred and whitened, and the matrix that did it."""
+    centred = x - x.mean(axis=0)
+    root = whitener(centred.T @ centred / len(x))
+    return centred @ root, root
+
+
+def varies(variance: Array, mean: Array) -> Array:
+    """Whether a column's spread is more than the rounding of its values."""
+    return np.sqrt(np.maximum(variance, 0)) > 4e-15 * np.abs(mean)
+
+
+def independent(gram: Array, tolerance: float = ALIASED) -> Array:
+    """Mark the columns that are not linear combinations of earlier ones."""
+    sd = np.sqrt(np.maximum(np.diag(gram), 1e-300))
+    scaled = gram / sd / sd[:, None]
+    try:
+        if np.diag(np.linalg.cholesky(scaled)).min(initial=1) ** 2 > tolerance:
+            return np.ones(len(gram), bool)
+    except np.linalg.LinAlgError:
+        pass
+    kept, factor = np.zeros(len(gram), bool), np.zeros_like(gram)
+    for j in range(len(gram)):
+        left = scaled[j:, j] - factor[j:, :j] @ factor[j, :j]
+        if left[0] > tolerance:
+            kept[j], factor[j:, j] = True, left / np.sqrt(left[0])
+    return kept
+
+
+def orthonormal(basis: Array) -> Array:
+    """The orthonormal basis nearest to `basis`, with the same span. Takes stacks."""
+    left, _, right = np.linalg.svd(basis, full_matrices=False)
+    return left @ right
+
+
+def complement(basis: Array) -> Array:
+    """An orthonormal basis of the directions orthogonal to `basis`."""
+    return np.linalg.qr(basis, mode="complete").Q[:, basis.shape[1] :]
+
+
+def leading(kernel: Array) -> tuple[Array, Array]:
+    """Eigenvalues and eigenvectors of symmetric matrices, largest in size first."""
+    values, vectors = np.linalg.eigh(kernel)
+    order = np.argsort(-np.abs(values), axis=-1, kind="stable")
+    return (
+        np.take_along_axis(values, order, -1),
+        np.take_along_axis(vectors, order[..., None, :], -1),
+    )

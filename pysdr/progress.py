@@ -1,0 +1,30 @@
+"""A progress bar that appears only once the work has turned out to be long."""
+
+import time
+from collections.abc import Iterator, Sequence
+from contextvars import ContextVar
+from typing import TypeVar
+
+T = TypeVar("T")
+
+PATIENCE = 2.0
+_inside = ContextVar("inside", default=False)
+
+
+def track(steps: Sequence[T], label: str) -> Iterator[T]:
+    """Yield `steps`. Of nested loops with several steps, the outermost gets the bar."""
+    if len(steps) < 2 or _inside.get():
+        yield from steps
+        return
+    _inside.set(True)
+    try:
+        start = time.monotonic()
+        for done, step in enumerate(steps):
+            if time.monotonic() - start > PATIENCE:
+                from tqdm import tqdm
+
+                yield from tqdm(steps[done:], label, len(steps), leave=False, initial=done)
+                return
+            yield step
+    finally:
+        _inside.set(False)

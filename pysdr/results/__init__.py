@@ -1,0 +1,1 @@
+"""What a user holds after a fit: labelled tables, reports and plots."""

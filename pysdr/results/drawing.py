@@ -1,0 +1,103 @@
+"""What all plots share: colours, figures, literal labels and point clouds of any size."""
+
+import textwrap
+from collections.abc import Sequence
+from typing import Any
+
+import matplotlib.pyplot as plt
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap, LogNorm
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
+
+from ..numerics.arrays import Array
+
+# Okabe and Ito's colours, which stay distinct to colour-blind readers.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+BLUE, RED, GREY = COLOURS[0], COLOURS[1], "0.45"
+MOST_POINTS = 5_000
+_MARKERS = "os^Dv"
+_DENSITY = LinearSegmentedColormap.from_list("density", ["#a6cee8", BLUE, "#03243a"])
+
+
+def literal(text: object, width: int = 40) -> str:
+    """Fold a user's text, and keep matplotlib from reading $ in it as mathematics."""
+    return "\n".join(textwrap.wrap(str(text), width, max_lines=3)).replace("$", r"\$")
+
+
+def panels(
+    rows: int, columns: int, width: float, height: float, **options: Any
+) -> tuple[Figure, Any]:
+    """A figure of this size in inches, and its axes as a matrix."""
+    figure, axes = plt.subplots(
+        rows, columns, figsize=(width, height), layout="constrained", squeeze=False, **options
+    )
+    for ax in axes.flat:
+        ax.spines[["top", "right"]].set_visible(False)
+    return figure, axes
+
+
+def whole_ticks(ax: Axes) -> None:
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+
+
+def _style(code: int) -> dict[str, Any]:
+    return {"color": COLOURS[code % len(COLOURS)], "marker": _MARKERS[code % len(_MARKERS)]}
+
+
+def cloud(
+    ax: Axes, x: Array, y: Array, codes: Array | None = None, weights: Array | None = None
+) -> None:
+    """Scatter points, coloured by `codes`. Very many are shown as a density, or a sample."""
+    if len(x) > MOST_POINTS and codes is None:
+        _density(ax, x, y, weights)
+        return
+    codes = np.zeros(len(x), int) if codes is None else codes
+    shown = np.arange(len(x))
+    if len(x) > MOST_POINTS:
+        shown = np.random.default_rng(0).choice(len(x), MOST_POINTS, replace=False)
+    size = np.full(len(shown), np.clip(400 / np.sqrt(len(shown)), 5, 22))
+    if weights is not None:
+        size *= np.clip(weights[shown] / weights.mean(), 0.2, 8)
+    for code in np.unique(codes[shown]):
+        own = codes[shown] == code
+        rows = shown[own]
+        ax.scatter(x[rows], y[rows], size[own], alpha=0.65, linewidths=0, **_style(int(code)))
+
+
+def _density(ax: Axes, x: Array, y: Array, weights: Array | None, bins: int = 140) -> None:
+    cells, extent = np.zeros(len(x), np.intp), []
+    for values in (y, x):
+        low, span = values.min(), np.ptp(values) or 1.0
+        cells = cells * bins + ((values - low) * ((bins - 1e-6) / span)).astype(np.intp)
+        extent = [low, low + span, *extent]
+    counts = np.bincount(cells, weights, bins**2).reshape(bins, bins)
+    image = np.ma.masked_equal(counts, 0)
+    ax.imshow(
+        image,
+        _DENSITY,
+        LogNorm(),
+        aspect="auto",
+        interpolation="nearest",
+        origin="lower",
+        extent=(*extent,),
+    )
+    ax.use_sticky_edges = False
+    ax.autoscale_view()
+
+
+def legend(figure: Figure, title: str, labels: Sequence[object]) -> None:
+    """Name the colours of `cloud`."""
+    handles = [Line2D([], [], linestyle="", **_style(code)) for code in range(min(len(labels), 30))]
+    names = [literal(label, 24) for label in labels[:30]]
+    figure.legend(
+        handles,
+        names,
+        title=literal(title, 24),
+        loc="outside right center",
+        frameon=False,
+        ncols=1 + (len(names) - 1) // 12,
+    )
+    figure.set_figwidth(figure.get_figwidth() + 1.2)

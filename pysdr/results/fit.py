@@ -1,0 +1,163 @@
+"""A design and a method put together: usable columns, a dimension and an estimate."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from .. import checks
+from ..design.design import Design
+from ..errors import SDRError
+from ..inference.dimension import default_dimension
+from ..methods import having
+from ..methods.base import Estimate, Method
+from ..numerics.arrays import Array
+from ..numerics.sample import Source
+from ..numerics.whitening import independent, varies
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """`source` holds the design's `active` columns, prepared for the method."""
+
+    design: Design
+    method: Method
+    source: Source
+    active: Array
+    constant: Array
+
+    @classmethod
+    def of(cls, design: Design, method: Method) -> Model:
+        """Prepare the rows, and set constant and aliased columns aside."""
+        source = design.sample
+        if not design.formula.terms:
+            return cls(design, method, source, np.arange(0), np.zeros(0, bool))
+        _check_response(design, method)
+        _check_size(source, method)
+        source = method.prepare(source)
+        with np.errstate(all="ignore"):
+            within = None if method.penalised else source.standard.covariance
+            mean, sd = source.location
+        if not np.isfinite(sd).all():
+            name = design.columns[int(np.isfinite(sd).argmin())].name
+            raise SDRError(f"The values of {name} are too large to square. Rescale it.")
+        varying = varies(sd**2, mean)
+        active = np.flatnonzero(varying)
+        if within is not None:
+            active = active[np.diag(within)[active] > 1e-10 * sd[active] ** 2]
+            active = active[independent(within[np.ix_(active, active)])]
+        if not len(active):
+            raise SDRError(
+                f"Every predictor is constant in the rows used, or within groups: "
+                f"{checks.listing(term.label for term in design.formula.terms)}. Give one that varies."
+            )
+        return cls(design, method, source.select(active), active, ~varying)
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [self.design.columns[j].name for j in self.active]
+
+    @property
+    def set_aside(self) -> dict[str, str]:
+        """The cause for each column that is not used, and for each term that has no column."""
+        design = self.design
+        unused = np.ones(len(design.columns), bool)
+        unused[self.active] = False
+        causes = {
+            design.columns[j].name: "constant" if self.constant[j] else "aliased"
+            for j in np.flatnonzero(unused)
+        }
+        coded = {column.term for column in design.columns}
+        terms = design.formula.terms
+        return causes | {term.label: "constant" for i, term in enumerate(terms) if i not in coded}
+
+
+def _check_response(design: Design, method: Method) -> None:
+    source, name = design.sample, f"method={method.name!r}"
+    if len(source.classes) > 1 and not method.takes_responses:
+        raise SDRError(f"{name} takes one response. For several use {having('takes_responses')}.")
+    if max(source.classes) > 2 and not method.takes_classes:
+        raise SDRError(
+            f"{name} needs a numeric response or two classes, but "
+            f"{design.formula.responses[0].label} has {max(source.classes)} classes. "
+            f"Use {having('takes_classes')}."
+        )
+    if design.group_levels is not None and not method.takes_groups:
+        raise SDRError(
+            f"{name} does not take group=. Use {having('takes_groups')}, or put the factor in "
+            "the formula."
+        )
+
+
+def _check_size(source: Source, method: Method) -> None:
+    remedy = "Use fewer predictors, method='lasso-sir', or ridge= with method='sir'."
+    limit = checks.MAX_WIDE_PREDICTORS if method.penalised else checks.MAX_PREDICTORS
+    if source.p > limit:
+        raise SDRError(
+            f"There are {source.p:,} predictor columns; the limit is {limit:,}. {remedy}"
+        )
+    if source.n < 4:
+        raise SDRError(f"Only {source.n} complete rows are left: too few for any method.")
+    if not method.penalised and source.n <= source.p + source.n_groups:
+        raise SDRError(
+            f"{source.n:,} rows are too few for {source.p:,} predictor columns. {remedy}"
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """`rule` says how d was chosen, and is None if it was given."""
+
+    model: Model
+    estimate: Estimate
+    rule: str | None
+    rule_notes: tuple[str, ...]
+    seed: int
+
+    @classmethod
+    def of(cls, model: Model, d: int | None, seed: int) -> Fit:
+        method, source = model.method, model.source
+        if not source.p:
+            return cls(model, Estimate(np.zeros((0, 0))), "as no term is left", (), seed)
+        rule, notes = None, ()
+        if d is None:
+            d, rule, notes = default_dimension(method, source, seed)
+        elif d > (most := method.max_d(source)):
+            raise SDRError(
+                f"d={d} is too large: method={method.name!r} can find at most {most} here, with "
+                f"{source.p} predictor columns and {len(source.slice_groups)} slice(s). Give a "
+                "smaller d, or leave it out."
+            )
+        return cls(model, method.fit(source, d, seed), rule, notes, seed)
+
+    @property
+    def d(self) -> int:
+        return self.estimate.basis.shape[1]
+
+    @cached_property
+    def directions(self) -> Array:
+        return normalise(self.estimate.basis, self.model.source.location[1])
+
+    @property
+    def direction_names(self) -> list[str]:
+        return [f"Dir{j + 1}" for j in range(self.d)]
+
+    def frame(self, loadings: Array) -> pd.DataFrame:
+        """Label a (p, d) array by predictor column and direction."""
+        return pd.DataFrame(loadings, self.model.names, self.direction_names, copy=True)
+
+
+def normalise(basis: Array, sd: Array) -> Array:
+    """Unit columns, each signed so that its largest standardised loading is positive."""
+    if not basis.size:
+        return basis
+    standardised = unit(basis * sd[:, None])
+    largest = np.abs(standardised).round(7).argmax(axis=0)
+    return unit(basis) * np.sign(standardised[largest, np.arange(basis.shape[1])]) + 0.0
+
+
+def unit(basis: Array) -> Array:
+    return basis / np.linalg.norm(basis, axis=-2, keepdims=True)

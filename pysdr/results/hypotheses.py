@@ -1,0 +1,183 @@
+"""Coordinate and dimension tests as labelled tables that state their null hypothesis."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from .. import checks
+from ..errors import SDRError, Unavailable
+from ..inference import coordinates, dimension
+from ..inference.robust import robust_test
+from ..methods.base import Columns
+from ..numerics.arrays import Array
+from .fit import Fit, Model
+from .report import Page, Report, Table
+from .terms import columns_of, containing, find
+
+COORDINATE_TESTS = ("robust", "permutation", "asymptotic")
+ADJUSTMENTS = {
+    "holm": ("holm", "Holm"),
+    "bh": ("fdr_bh", "Benjamini-Hochberg"),
+    "fdr_bh": ("fdr_bh", "Benjamini-Hochberg"),
+}
+_LINEARITY = (
+    "This test assumes that each predictor is linear in the others, with constant variance. "
+    "Where that fails it can reject far too often; test='robust' does not assume it."
+)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class HypothesisTest(Report):
+    """The result of a test.
+
+    Attributes
+    ----------
+    table : DataFrame
+        `statistic` and `pvalue`, by term or by null dimension.
+    null, test : str
+        The null hypothesis and the test, in words.
+    """
+
+    title: str
+    null: str
+    test: str
+    table: pd.DataFrame
+    notes: tuple[str, ...] = ()
+
+    def _page(self) -> Page:
+        facts = {"Null hypothesis": self.null, "Test": self.test}
+        return Page(self.title, facts, [Table.of("", self.table)], self.notes)
+
+
+@dataclass(frozen=True)
+class CoordinateTest:
+    """A checked choice of coordinate test."""
+
+    name: str
+    n_resamples: int
+    seed: int
+    d: int | None = None
+
+    @classmethod
+    def of(
+        cls, test: str, n_resamples: int | None, seed: int, d: int | None = None
+    ) -> CoordinateTest:
+        checks.choice("test", test, COORDINATE_TESTS)
+        if d is not None and test != "asymptotic":
+            raise SDRError(
+                f"d={d!r} applies only to test='asymptotic', with method 'sir' or 'ire'."
+            )
+        return cls(test, checks.resamples(n_resamples, coordinates.DEFAULT_RESAMPLES), seed, d)
+
+    def describe(self, model: Model) -> str:
+        if self.name == "robust":
+            return "robust (generalised covariance)"
+        given = "" if self.d is None else f", given d = {self.d}"
+        count = f", {self.n_resamples:,} permutations" if self.name == "permutation" else ""
+        return f"{self.name} ({model.method.name}{count}{given})"
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return () if self.name == "robust" else (_LINEARITY,)
+
+    def table(self, model: Model, sets: list[list[int]], labels: list[str]) -> pd.DataFrame:
+        """Test each set of terms. One whose columns were all set aside gets no p-value."""
+        hypotheses = columns_of(model, sets)
+        used = [i for i, columns in enumerate(hypotheses) if len(columns)]
+        found = self._run(model, [hypotheses[i] for i in used]) if used else {}
+        table = pd.DataFrame(found or {"statistic": [], "pvalue": []}, used).reindex(
+            range(len(sets))
+        )
+        return table.set_axis(pd.Index(labels, name="term"))
+
+    def _run(self, model: Model, hypotheses: list[Array]) -> Columns:
+        method, source = model.method, model.source
+        if self.name == "robust":
+            return robust_test(source, hypotheses)
+        if self.name == "permutation":
+            return coordinates.permutation_test(
+                method, source, hypotheses, self.n_resamples, self.seed
+            )
+        if self.d is not None:
+            checks.integer("d", self.d, 1, method.max_d(source))
+            if self.d > source.p - max(map(len, hypotheses)):
+                raise SDRError(
+                    f"d={self.d} directions cannot lie in the predictors that this hypothesis "
+                    "leaves. Give a smaller d, or test fewer terms."
+                )
+        return method.coordinate_test(source, hypotheses, self.d)
+
+
+def coordinate_test(
+    model: Model,
+    test: CoordinateTest,
+    terms: str | Iterable[str] | None = None,
+    joint: bool = False,
+    adjust: str | None = None,
+) -> HypothesisTest:
+    every = model.design.formula.terms
+    chosen = list(range(len(every))) if terms is None else find(every, terms, "terms")
+    if not chosen:
+        raise Unavailable("There is no term to test. Name at least one.")
+    if adjust is not None:
+        checks.choice("adjust", str(adjust).lower(), ADJUSTMENTS)
+    above = containing(every)
+    sets, labels = [above[i] for i in chosen], [every[i].label for i in chosen]
+    notes = [
+        f"{every[i].label} is tested together with "
+        f"{checks.listing(every[j].label for j in above[i] if j != i)}."
+        for i in chosen
+        if len(above[i]) > 1
+    ]
+    if checks.flag("joint", joint):
+        sets, labels = [sorted({j for one in sets for j in one})], [" + ".join(labels)]
+    table = test.table(model, sets, labels)
+    if table["pvalue"].isna().any():
+        notes.append("A term with no p-value is constant, or is determined by the other terms.")
+    if adjust is not None:
+        table, note = _adjusted(table, adjust.lower())
+        notes.append(note)
+    responses = ", ".join(factor.label for factor in model.design.formula.responses)
+    given = "the other terms" + (" and the group" if model.source.n_groups > 1 else "")
+    null = f"{responses} is independent of {'these terms' if joint else 'the term'}, given {given}"
+    return HypothesisTest(
+        "Coordinate test", null, test.describe(model), table, (*notes, *test.notes)
+    )
+
+
+def _adjusted(table: pd.DataFrame, adjust: str) -> tuple[pd.DataFrame, str]:
+    from statsmodels.stats.multitest import multipletests
+
+    method, title = ADJUSTMENTS[adjust]
+    raw = table["pvalue"].to_numpy()
+    adjusted, tested = raw.copy(), ~np.isnan(raw)
+    if tested.any():
+        adjusted[tested] = multipletests(raw[tested], method=method, is_sorted=False)[1]
+    note = f"pvalue is adjusted for {tested.sum()} tests by the {title} method."
+    return table.assign(pvalue=adjusted, pvalue_unadjusted=raw), note
+
+
+def dimension_test(
+    fit: Fit, test: str, max_d: int | None, n_resamples: int | None, seed: int
+) -> HypothesisTest:
+    method, source = fit.model.method, fit.model.source
+    checks.choice("test", test, ("asymptotic", "permutation"))
+    nulls = range(dimension.largest(method, source, max_d, max(4, fit.d + 1)))
+    if test == "asymptotic":
+        found, name = method.dimension_test(source, nulls), f"asymptotic ({method.name})"
+    else:
+        count = checks.resamples(n_resamples, method.permutations)
+        found = dimension.permutation_test(method, source, nulls, count, seed)
+        name = f"permutation ({method.name}, {count:,} permutations)"
+    table = pd.DataFrame(found, pd.Index(nulls, name="d"))
+    note = (
+        "The dimension tests count the directions that the method sees. Where predictors are "
+        "curved in one another, those can be more than the response needs."
+    )
+    return HypothesisTest(
+        "Dimension test", "d directions are enough", name, table, (note, *method.test_notes)
+    )

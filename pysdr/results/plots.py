@@ -1,0 +1,168 @@
+"""The plots of a fit."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from .. import checks
+from ..errors import Unavailable
+from ..numerics.arrays import Array, spaced
+from ..numerics.link import fit_link, robust_weights
+from . import reduction
+from .drawing import BLUE, COLOURS, GREY, RED, cloud, legend, literal, panels, whole_ticks
+from .fit import Fit
+from .summary import standardised
+
+_MOST_DIRECTIONS, _MOST_LOADINGS = 4, 30
+
+
+def draw(fit: Fit, kind: str) -> Figure:
+    checks.choice("kind", kind, _KINDS)
+    if kind == "scree" or fit.d:
+        return _KINDS[kind](fit)
+    figure = _KINDS[kind](Fit.of(fit.model, 1, fit.seed))
+    figure.suptitle("d = 0: the leading direction, which may be noise", fontsize="medium")
+    return figure
+
+
+def _colouring(fit: Fit, y: pd.DataFrame) -> tuple[Array | None, str, Any]:
+    """Codes, a title and labels: of the first categorical response, else of the groups."""
+    for name, column in y.select_dtypes("category").items():
+        return column.cat.codes.to_numpy(), str(name), column.cat.categories
+    return reduction.in_memory(fit).groups, "group", fit.model.design.group_levels
+
+
+def _summary(fit: Fit) -> Figure:
+    t, y = reduction.reduce(fit, None).iloc[:, :_MOST_DIRECTIONS], reduction.responses(fit)
+    codes, title, labels = _colouring(fit, y)
+    numeric, weights = y.select_dtypes("number"), reduction.in_memory(fit).weights
+    if not numeric.shape[1]:
+        figure = _classes(t, codes, title, labels, weights)
+    else:
+        rows, d = numeric.shape[1], t.shape[1]
+        figure, axes = panels(rows, d, 1.4 + 3.4 * d, 0.5 + 3.1 * rows, sharex="col", sharey="row")
+        for (i, j), ax in np.ndenumerate(axes):
+            across, up = t.iloc[:, j].to_numpy(), numeric.iloc[:, i].to_numpy()
+            cloud(ax, across, up, codes, weights)
+            for code in [None] if codes is None else range(min(len(labels), len(COLOURS))):
+                own = slice(None) if codes is None else codes == code
+                counts = None if weights is None else weights[own]
+                _smooth(ax, across[own], up[own], counts, RED if code is None else COLOURS[code])
+            ax.set(xlabel=t.columns[j], ylabel=literal(numeric.columns[i]))
+            ax.label_outer()
+    if codes is not None and (numeric.shape[1] or fit.d > 1):
+        legend(figure, title, labels)
+    return figure
+
+
+def _smooth(ax: Axes, t: Array, y: Array, weights: Array | None, colour: str) -> None:
+    """A smoother that outliers do not drag, over the range where there are data."""
+    rows = spaced(len(t), 3_000) if weights is None else _by_weight(weights, 3_000)
+    t, y = t[rows, None], y[rows, None]
+    if len(t) < 8 or not np.ptp(t):
+        return
+    fitted = np.median(y)
+    for _ in range(3):
+        link = fit_link(t, y, robust_weights((y - fitted)[:, 0], 6.0))
+        fitted = link(t)
+    grid = np.linspace(*np.quantile(t, [0.005, 0.995], method="nearest"), 150)
+    ax.plot(grid, link(grid[:, None])[:, 0], color=colour, linewidth=1.8, scaley=False)
+
+
+def _by_weight(weights: Array, most: int) -> Array:
+    return np.searchsorted(np.cumsum(weights), spaced(int(weights.sum()), most), side="right")
+
+
+def _classes(t: pd.DataFrame, codes: Any, title: str, labels: Any, weights: Array | None) -> Figure:
+    first = t["Dir1"].to_numpy()
+    if t.shape[1] == 1:
+        figure, axes = panels(1, 1, 5.5, 2.2 + 0.3 * min(len(labels), 30))
+        jitter = np.random.default_rng(0).uniform(-0.25, 0.25, len(t))
+        cloud(axes[0, 0], first, codes + jitter, codes, weights)
+        axes[0, 0].set_yticks(range(len(labels)), [literal(label, 24) for label in labels])
+        axes[0, 0].set(xlabel="Dir1", ylabel=literal(title))
+        return figure
+    figure, axes = panels(1, t.shape[1] - 1, 0.6 + 4 * (t.shape[1] - 1), 4)
+    for ax, name in zip(axes[0], t.columns[1:], strict=True):
+        cloud(ax, first, t[name].to_numpy(), codes, weights)
+        ax.set(xlabel="Dir1", ylabel=name)
+    return figure
+
+
+def _pairs(fit: Fit) -> Figure:
+    t, y = reduction.reduce(fit, None).iloc[:, :_MOST_DIRECTIONS], reduction.responses(fit)
+    codes, title, labels = _colouring(fit, y)
+    weights = reduction.in_memory(fit).weights
+    shown = [
+        (name, x.to_numpy()) for part in (y.select_dtypes("number"), t) for name, x in part.items()
+    ]
+    side = 1.2 + 1.9 * len(shown)
+    figure, axes = panels(len(shown), len(shown), side, side, sharex="col")
+    for (i, j), ax in np.ndenumerate(axes):
+        if i == j:
+            ax.hist(shown[i][1], int(np.clip(np.sqrt(len(t)), 8, 60)), weights=weights, color="0.7")
+            ax.set_yticks([])
+        else:
+            cloud(ax, shown[j][1], shown[i][1], codes, weights)
+        ax.set(xlabel=literal(shown[j][0], 22), ylabel=literal(shown[i][0], 22))
+        ax.label_outer()
+    figure.align_labels()
+    if codes is not None:
+        legend(figure, title, labels)
+    return figure
+
+
+def _scree(fit: Fit) -> Figure:
+    if fit.estimate.eigenvalues is None:
+        raise fit.model.method.lacks("eigenvalues", "Use plot('loadings').")
+    values = fit.estimate.eigenvalues[:30]
+    ranks, sizes = np.arange(1, len(values) + 1), np.abs(values)
+    figure, axes = panels(1, 1, 5, 3.5)
+    ax = axes[0, 0]
+    ax.plot(ranks, sizes, "o-", color=GREY, markerfacecolor="white", clip_on=False)
+    ax.plot(ranks[: fit.d], sizes[: fit.d], "o", color=BLUE, label=f"kept (d = {fit.d})")
+    ax.set(
+        xlabel="Direction",
+        ylabel="Eigenvalue" + ", in size" * bool(values.min() < 0),
+        ylim=(0, None),
+    )
+    ax.legend(frameon=False)
+    whole_ticks(ax)
+    return figure
+
+
+def _loadings(fit: Fit) -> Figure:
+    return loadings(standardised(fit))
+
+
+def loadings(table: pd.DataFrame, bounds: Array | None = None, note: str = "") -> Figure:
+    """Standardised loadings, with intervals if `bounds` (2, p, d) is given."""
+    size = table.abs().max(axis=1).to_numpy()
+    rows = np.sort(np.argsort(-size, kind="stable")[: min(_MOST_LOADINGS, np.count_nonzero(size))])
+    d, heights = min(table.shape[1], _MOST_DIRECTIONS), -np.arange(len(rows))
+    figure, axes = panels(1, d, 2.2 + 2.8 * d, 1.5 + 0.27 * len(rows), sharex=True, sharey=True)
+    for j, ax in enumerate(axes[0]):
+        values = table.to_numpy()[rows, j]
+        ax.axvline(0, color=GREY, linewidth=0.8)
+        ends = (0, values) if bounds is None else bounds[:, rows, j]
+        ax.hlines(heights, *ends, color=BLUE, linewidth=1.4)
+        ax.plot(values, heights, "o", color=BLUE)
+        ax.set(title=table.columns[j], xlim=(-1.08, 1.08), ylim=(0.4 - len(rows), 0.6))
+        ax.grid(axis="y", color="0.92")
+        ax.set_axisbelow(True)
+    axes[0, 0].set_yticks(heights, [literal(name) for name in table.index[rows]])
+    cut = f" (the {len(rows)} largest of {len(table):,})" if len(rows) < len(table) else ""
+    figure.supxlabel(f"Standardised loading{note}{cut}", fontsize="medium")
+    return figure
+
+
+_KINDS: dict[str, Callable[[Fit], Figure]] = {
+    "summary": _summary,
+    "pairs": _pairs,
+    "scree": _scree,
+    "loadings": _loadings,
+}

@@ -1,0 +1,242 @@
+"""The object that `sdr()` returns."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from .. import checks
+from ..errors import Unavailable
+from . import hypotheses, reduction
+from .elimination import Elimination, eliminate
+from .fit import Fit
+from .hypotheses import CoordinateTest, HypothesisTest
+from .summary import Summary, detail_frame, standardised, summarise
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+Rng = int | np.random.Generator | None
+
+
+class SDRResults:
+    """A fitted dimension reduction. It does not change, and each table it gives is a copy.
+
+    Methods that resample take `n_resamples`, and `rng`, which defaults to the fit's seed.
+    """
+
+    def __init__(self, fit: Fit) -> None:
+        self._fit = fit
+
+    def __repr__(self) -> str:
+        return f"<SDRResults: {self.formula}, method={self.method!r}, d={self.d}, nobs={self.nobs}>"
+
+    def _seed(self, rng: Rng) -> int:
+        return self._fit.seed if rng is None else checks.seed(rng)
+
+    @property
+    def formula(self) -> str:
+        """The formula, as fitted."""
+        return self._fit.model.design.formula.text
+
+    @property
+    def terms(self) -> list[str]:
+        """The terms of the right side."""
+        return [term.label for term in self._fit.model.design.formula.terms]
+
+    @property
+    def method(self) -> str:
+        """The name of the method."""
+        return self._fit.model.method.name
+
+    @property
+    def d(self) -> int:
+        """The number of directions."""
+        return self._fit.d
+
+    @property
+    def nobs(self) -> int:
+        """The number of rows used, each counted as often as its weight."""
+        return self._fit.model.source.n
+
+    @property
+    def directions(self) -> pd.DataFrame:
+        """Predictor columns by directions: unit length, largest standardised loading positive."""
+        return self._fit.frame(self._fit.directions)
+
+    @property
+    def standardised_directions(self) -> pd.DataFrame:
+        """The directions for predictors of unit variance, whose loadings can be compared."""
+        return standardised(self._fit)
+
+    @property
+    def eigenvalues(self) -> pd.Series | None:
+        """All eigenvalues of the kernel matrix, largest in size first; None if there is none."""
+        values = self._fit.estimate.eigenvalues
+        if values is None:
+            return None
+        return pd.Series(
+            values, [f"Dir{j + 1}" for j in range(len(values))], name="eigenvalue", copy=True
+        )
+
+    @property
+    def set_aside(self) -> dict[str, str]:
+        """The predictor columns that were not used, each "constant" or "aliased"."""
+        return self._fit.model.set_aside
+
+    @property
+    def details(self) -> dict[str, pd.DataFrame]:
+        """The method's own tables, such as the clusters and their criterion."""
+        fit = self._fit
+        return {name: detail_frame(fit, detail) for name, detail in fit.estimate.details.items()}
+
+    @property
+    def rows(self) -> pd.DataFrame:
+        """For each fitted row: the response, and its slice, cluster or whether it was set aside."""
+        return reduction.row_table(self._fit)
+
+    def reduce(self, data: Any = None) -> pd.DataFrame:
+        """The reduced predictors: (x - the fitted mean of x) @ directions.
+
+        Parameters
+        ----------
+        data : DataFrame or dict, optional
+            New rows, with columns matched by name; by default the fitted rows. A row with a
+            missing predictor gives NaN. A Dask frame gives a lazy Dask frame.
+
+        Examples
+        --------
+        >>> from pysdr import datasets, sdr
+        >>> mussels = datasets.load_mussels()
+        >>> sdr("M ~ L + S", mussels, d=1).reduce(mussels.head(3)).shape
+        (3, 1)
+        """
+        return reduction.reduce(self._fit, data)
+
+    def summary(
+        self, *, test: str = "robust", n_resamples: int | None = None, rng: Rng = None
+    ) -> Summary:
+        """The facts of the fit, its directions, each term's p-value and the dimension tests.
+
+        It prints as text and shows as HTML in a notebook, and has `as_text()`, `as_html()`,
+        `as_latex()` and `as_markdown()`. `test` is as in `coordinate_test`.
+        """
+        return summarise(self._fit, CoordinateTest.of(test, n_resamples, self._seed(rng)))
+
+    def coordinate_test(
+        self,
+        terms: str | Iterable[str] | None = None,
+        *,
+        test: str = "robust",
+        joint: bool = False,
+        adjust: str | None = None,
+        d: int | None = None,
+        n_resamples: int | None = None,
+        rng: Rng = None,
+    ) -> HypothesisTest:
+        """Test that the response is independent of a term, given the other terms.
+
+        Parameters
+        ----------
+        terms : str or list of str, optional
+            By default all. A term is tested with any that contain it, as `a` with `a:b`.
+        test : {"robust", "permutation", "asymptotic"}
+            The robust test serves every method and draws no random numbers. The other two
+            (Yang 2016; Cook 2004) assume that the predictors are linear in one another.
+        joint : bool
+            Test the terms together, in one row.
+        adjust : {"holm", "bh"}, optional
+            Adjust `pvalue` for the number of rows, by Holm or Benjamini-Hochberg.
+        d : int, optional
+            Take the dimension as known, in the asymptotic test of "sir" or "ire".
+        n_resamples : int, optional
+            The number of permutations, 2,000 by default.
+
+        Examples
+        --------
+        >>> from pysdr import datasets, sdr
+        >>> fit = sdr("M ~ Ht + L + S + W", datasets.load_mussels())
+        >>> fit.coordinate_test(["S", "W"], joint=True).table.index.tolist()
+        ['S + W']
+        """
+        chosen = CoordinateTest.of(test, n_resamples, self._seed(rng), d)
+        return hypotheses.coordinate_test(self._fit.model, chosen, terms, joint, adjust)
+
+    def drop1(
+        self,
+        level: float = 0.05,
+        *,
+        keep: str | Iterable[str] = (),
+        steps: int | None = None,
+        test: str = "robust",
+        n_resamples: int | None = None,
+        rng: Rng = None,
+    ) -> Elimination[SDRResults]:
+        """Drop the least significant term, one at a time, until none is above `level`.
+
+        The rows stay fixed, and a term is never dropped before one that contains it.
+
+        Parameters
+        ----------
+        level : float
+        keep : str or list of str
+            Terms that are never dropped.
+        steps : int, optional
+            The most terms to drop.
+        test : str
+            As in `coordinate_test`.
+
+        Examples
+        --------
+        >>> from pysdr import datasets, sdr
+        >>> data, basis = datasets.simulate("model-1", 400, p=4)
+        >>> sdr("y ~ .", data).drop1(0.01).kept
+        ['x1', 'x4']
+        """
+        chosen = CoordinateTest.of(test, n_resamples, self._seed(rng))
+        path: Elimination[Any] = eliminate(self._fit, chosen, level, keep, steps)
+        return replace(path, fit=SDRResults(path.fit))
+
+    def dimension_test(
+        self,
+        test: str = "asymptotic",
+        *,
+        max_d: int | None = None,
+        n_resamples: int | None = None,
+        rng: Rng = None,
+    ) -> HypothesisTest:
+        """Test that d directions are enough, for d = 0, 1, ..., `max_d` - 1.
+
+        Parameters
+        ----------
+        test : {"asymptotic", "permutation"}
+        max_d : int, optional
+            By default 4, or one more than the fit's d.
+        n_resamples : int, optional
+            The number of permutations for each d: by default 500, or 19 for "renyi".
+        """
+        self._require_terms()
+        return hypotheses.dimension_test(self._fit, test, max_d, n_resamples, self._seed(rng))
+
+    def plot(self, kind: str = "summary") -> Figure:
+        """Draw the fit and return the figure, without showing it.
+
+        Parameters
+        ----------
+        kind : str
+            "summary": the response against each reduced predictor, with a smoother.
+            "pairs": their scatterplot matrix. "scree": the eigenvalues. "loadings": the
+            standardised directions. A method may add "criterion", "clusters" or "auc".
+        """
+        from . import plots
+
+        self._require_terms()
+        return plots.draw(self._fit, kind)
+
+    def _require_terms(self) -> None:
+        if not self.terms:
+            raise Unavailable("Every term was dropped, so this model has no predictors.")

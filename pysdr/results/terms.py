@@ -1,0 +1,62 @@
+"""From the terms that a user names to the columns that a hypothesis covers."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from .. import checks
+from ..design.formula import Term
+from ..design.frames import tidy
+from ..errors import SDRError
+from ..numerics.arrays import Array
+from .fit import Model
+
+
+def _spelling(label: object) -> tuple[str, ...]:
+    """A term's label, whatever its spacing, quoting or order of factors."""
+    bare = "".join(tidy(label).replace("`", "").replace("**", "^").split())
+    return tuple(sorted(bare.split(":")))
+
+
+def find(terms: Sequence[Term], names: str | Iterable[str], argument: str) -> list[int]:
+    """The positions of the named terms."""
+    labels = [term.label for term in terms]
+    known: dict[object, int] = {_spelling(label): i for i, label in enumerate(labels)}
+    known |= {label: i for i, label in enumerate(labels)}
+    found = []
+    for name in names if isinstance(names, Iterable) and not isinstance(names, str) else [names]:
+        position = known.get(str(name), known.get(_spelling(name)))
+        if position is None:
+            raise SDRError(
+                f"{argument} names {name!r}, which is not a term.{checks.suggest(name, labels)} "
+                f"The terms are {checks.listing(labels)}."
+            )
+        found.append(position)
+    return list(dict.fromkeys(found))
+
+
+def containing(terms: Sequence[Term]) -> list[list[int]]:
+    """For each term, the terms that use all of its variables, itself included.
+
+    x cannot be irrelevant while x:g or I(x^2) matters, so it is tested along with them.
+    That also frees its p-value of the coding of g.
+    """
+    users: dict[str, set[int]] = {}
+    for i, term in enumerate(terms):
+        for name in term.variables:
+            users.setdefault(name, set()).add(i)
+    return [sorted(set.intersection(*(users[name] for name in term.variables))) for term in terms]
+
+
+def droppable(terms: Sequence[Term]) -> list[bool]:
+    """Marginality: no other term may contain it. Of x and I(x^2), the later goes first."""
+    return [
+        all(j <= i and terms[j].variables == terms[i].variables for j in above)
+        for i, above in enumerate(containing(terms))
+    ]
+
+
+def columns_of(model: Model, sets: Iterable[Iterable[int]]) -> list[Array]:
+    """The positions, among the columns in use, of those of each set of terms."""
+    owners = np.array([model.design.columns[j].term for j in model.active])
+    return [np.flatnonzero(np.isin(owners, list(chosen))) for chosen in sets]
