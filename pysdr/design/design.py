@@ -91,9 +91,9 @@ class Evaluated:
         slices = (
             None if rows.slices is None else slice_within(rows.slices.codes, None, groups, None)
         )
-        factors = np.array([column.term if column.dummy else -1 for column in columns], int)
+        roles = np.array([column.role for column in columns], int)
         return columns, Sample(
-            arrays, np.array(y, float).T, tuple(classes), factors, rows.weights, groups, slices
+            arrays, np.array(y, float).T, tuple(classes), roles, rows.weights, groups, slices
         )
 
 

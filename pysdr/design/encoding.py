@@ -11,6 +11,7 @@ from formulaic import model_matrix
 
 from .. import checks
 from ..numerics.arrays import Array
+from ..numerics.sample import CROSSED, NUMERIC, PRODUCT
 from .expressions import Value
 from .formula import Factor, Term
 
@@ -18,11 +19,11 @@ _ALIAS = re.compile(r"C\(_sdr(\d+)_, _coding\d+_\)|_sdr(\d+)_")
 
 
 class Column(NamedTuple):
-    """A predictor: its name, the position of its term, and whether it codes a factor."""
+    """A predictor: its name, the position of its term, and its role (see `Source`)."""
 
     name: str
     term: int
-    dummy: bool
+    role: int
 
 
 def encode(
@@ -38,11 +39,16 @@ def encode(
     coded = _materialise(hard, values) if hard else {}
     columns, arrays = [], []
     for position, term in enumerate(terms):
-        dummy = all(values[factor].levels is not None for factor in term.factors)
+        if len(term.factors) > 1:
+            role = PRODUCT
+        elif values[term.factors[0]].levels is not None:
+            role = position
+        else:
+            role = CROSSED if term.factors[0] in crossed else NUMERIC
         made = coded.get(term)
         if made is None:
             made = {term.label + key: x for key, x in values[term.factors[0]].columns.items()}
-        columns += [Column(name, position, dummy) for name in made]
+        columns += [Column(name, position, role) for name in made]
         arrays += made.values()
     return columns, arrays
 

@@ -1,13 +1,49 @@
-"""Sequential tests of the dimension, and the default choice of d."""
+"""Choosing d by tests: a method's own, and the check of how many indices are needed."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from .. import checks
+from ..errors import Unavailable
 from ..methods.base import Columns, Method
+from ..numerics.arrays import Array
 from ..numerics.resampling import pvalue, reaches
 from ..numerics.sample import Source
+from ..numerics.subspaces import hotelling
+from ..numerics.whitening import orthonormal
+from . import structure
+from .robust import robust_test
+
+_CHECKED_ROWS, _CHECKED_COLUMNS, _CHECKED_GROUPS = 3_000, 60, 8
+
+
+@dataclass(frozen=True)
+class Search:
+    """What a rule needs. It considers d up to `most`."""
+
+    method: Method
+    source: Source
+    most: int
+    seed: int
+    n_resamples: int | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Selection:
+    """`table` has a row for each d, and `criterion` names the column that decides.
+
+    `samples` holds, by d, the values behind a criterion that is their median.
+    """
+
+    d: int
+    rule: str
+    table: Columns
+    criterion: str
+    threshold: float | None = None
+    samples: dict[int, Array] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
 
 
 def largest(method: Method, source: Source, max_d: int | None, default: int) -> int:
@@ -27,9 +63,77 @@ def permutation_test(
     return {"statistic": statistics, "pvalue": pvalue(np.array(counts), n_resamples)}
 
 
-def default_dimension(
-    method: Method, source: Source, seed: int
-) -> tuple[int, str, tuple[str, ...]]:
-    nulls = range(min(method.max_d(source), 4))
-    p = method.dimension_test(source, nulls)["pvalue"]
-    return next((m for m in nulls if p[m] > 0.05), len(nulls)), "by tests", ()
+def _first_accepted(pvalues: Sequence[float], level: float) -> int:
+    return next((m for m, p in enumerate(pvalues) if p > level), len(pvalues))
+
+
+def by_tests(search: Search, level: float = 0.05) -> Selection:
+    """The first d that is not rejected: by asymptotic tests if there are any, else by permutation."""
+    method, source = search.method, search.source
+    try:
+        table, name = method.dimension_test(source, range(search.most)), "asymptotic"
+    except Unavailable:
+        count = checks.resamples(search.n_resamples, method.permutations)
+        table, name = {"statistic": [], "pvalue": []}, "permutation"
+        for null in range(search.most):
+            for column, values in permutation_test(
+                method, source, [null], count, search.seed
+            ).items():
+                table[column].extend(values)
+            if table["pvalue"][-1] > level:
+                break
+    d, rule = _first_accepted(table["pvalue"], level), f"sequential {name} tests at {level:.0%}"
+    return Selection(d, rule, {"d": range(len(table["pvalue"]))} | table, "pvalue", level)
+
+
+def by_indices(search: Search) -> Selection:
+    """Add indices while they predict better, with the method's own tests where those hold."""
+    method, source = search.method, search.source
+    basis = (
+        method.fit(source, source.p, search.seed).basis if source.p <= _CHECKED_COLUMNS else None
+    )
+    if basis is None or source.n_groups > _CHECKED_GROUPS or source.n < 2 * source.p + 20:
+        return by_tests(search)
+    rows = source.subsample(_CHECKED_ROWS)
+    z = rows.x - source.moments.origin
+    z = (z - source.standard.centres[0 if rows.groups is None else rows.groups]) @ basis
+    normal = structure.looks_normal(z)
+    if normal and source.n >= 200 * source.p:
+        return by_tests(search, 0.01)
+    pvalues = method.dimension_test(source, range(search.most))["pvalue"]
+    least = _first_accepted(pvalues[: None if normal else 1], 0.005)
+    most = search.most
+    if not method.exhaustive:
+        most = _first_accepted(pvalues, 0.05)
+    elif not least and robust_test(rows.with_x(z), [np.arange(source.p)])["pvalue"][0] < 0.005:
+        least = 1
+    bar, gains, found = structure.threshold(source.p), [], np.zeros((source.p, 0))
+    for d, (q, gain) in zip(range(1, most + 1), structure.indices(rows, z), strict=False):
+        gains.append(gain)
+        if d > least and gain <= bar:
+            break
+        found = q
+    table = {"d": range(1, len(gains) + 1), "gain": gains, "kernel pvalue": pvalues[: len(gains)]}
+    rule = "the gain in fit from each further index"
+    return Selection(
+        found.shape[1],
+        rule,
+        table,
+        "gain",
+        bar,
+        notes=_agreement(z, found, bar < min(gains[: found.shape[1]], default=0)),
+    )
+
+
+def _agreement(z: Array, found: Array, clear: bool) -> tuple[str, ...]:
+    """Warn where the method's directions miss the indices that fit best."""
+    d = found.shape[1]
+    if not clear:
+        return ()
+    closeness = hotelling(orthonormal(z[:, :d]), orthonormal(z @ found)) ** (1 / d)
+    if closeness > 0.85:
+        return ()
+    return (
+        f"These directions correlate only {closeness:.2f} with the {d} that fit best, so the "
+        "method does not suit these data well. Try transform=, or method='mave' or 'renyi'.",
+    )

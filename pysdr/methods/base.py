@@ -59,6 +59,9 @@ class Method(ABC):
     takes_groups: ClassVar[bool] = False
     takes_responses: ClassVar[bool] = False
     """Whether there may be several responses."""
+    exhaustive: ClassVar[bool] = True
+    """Whether the method can see a direction of any kind."""
+    default_max_d: ClassVar[int] = 4
     permutations: ClassVar[int] = 500
     """The default number for the dimension test."""
     test_notes: ClassVar[tuple[str, ...]] = ()

@@ -16,7 +16,8 @@ from .base import Method
 
 @dataclass(frozen=True)
 class KernelMethod(Method):
-    rules = ("test", "ladle", "bic", "bootstrap", "influence", "cv")
+    rules = ("index", "test", "ladle", "bic", "bootstrap", "influence", "cv")
+    default_max_d = 6
 
     @abstractmethod
     def kernels(self, rows: Sample, x: Array) -> Array:

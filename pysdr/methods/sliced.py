@@ -188,7 +188,7 @@ def _mean_square(shares: Array, matrices: Array) -> Array:
 class SIR(Sliced):
     name, title = "sir", "sliced inverse regression"
     form = coordinates.Form(first=1, second=0)
-    takes_groups = True
+    takes_groups, exhaustive = True, False
 
     def kernel(self, standard: Standard) -> Array:
         return mean_kernel(standard)

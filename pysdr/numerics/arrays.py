@@ -13,6 +13,7 @@ def blocks(n: int, size: int) -> list[slice]:
     return [slice(start, min(start + size, n)) for start in range(0, n, size)]
 
 
-def spaced(n: int, most: int) -> Array:
-    """At most `most` evenly spaced positions in `range(n)`."""
-    return np.arange(n) if n <= most else (2 * np.arange(most) + 1) * n // (2 * most)
+def spaced(n: int, most: int, weights: Array | None = None) -> Array:
+    """The rows of at most `most` evenly spaced ones of n observations; `weights` sum to n."""
+    positions = np.arange(n) if n <= most else (2 * np.arange(most) + 1) * n // (2 * most)
+    return positions if weights is None else np.searchsorted(np.cumsum(weights), positions, "right")

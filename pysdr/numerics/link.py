@@ -65,9 +65,6 @@ class Basis:
         bumps = _bumps(tame, self.knots, self.width) @ self.mixing
         return np.hstack([np.ones((len(t), 1)), t, 0.5 * tame[:, a] * tame[:, b], bumps])
 
-    def ridge(self, penalty: float, size: int) -> Array:
-        return np.diag(np.where(np.arange(size) < self.free, 1e-8, penalty))
-
 
 def _tame(t: Array) -> Array:
     """Draw far points in, so that they neither take all the knots nor dominate the quadratic."""
@@ -112,14 +109,27 @@ class Link:
         parts = blocks(len(t), 8192) or [slice(0)]
         return np.vstack([self.basis(t[rows]) @ self.coefficients for rows in parts])
 
-    def slopes(self, t: Array, fitted: Array, d: int) -> Array:
-        """(rows, targets, d): derivatives along the first d coordinates; `fitted` is self(t)."""
-        steps = 1e-5 * np.diag(self.basis.scale)[:d]
-        return np.stack([(self(t + step) - fitted) / step.sum() for step in steps], axis=-1)
+    @property
+    def ridge(self) -> Array:
+        penalised = np.arange(len(self.coefficients)) >= self.basis.free
+        return np.diag(np.where(penalised, self.penalty, 1e-8))
+
+    def slopes(self, t: Array) -> Array:
+        """(targets, rows, d): the derivatives in t."""
+        basis, d = self.basis, t.shape[1]
+        t = (t - basis.centre) / basis.scale
+        tame, (a, b) = _tame(t), np.nonzero(np.tri(d))
+        linear, square, rough = np.split(self.coefficients[1:].T, [d, d + len(a)], axis=1)
+        halves = np.zeros((len(square), d, d))
+        halves[:, a, b] = square / 2
+        bumps, heights = _bumps(tame, basis.knots, basis.width), (rough @ basis.mixing.T)[..., None]
+        curved = (bumps @ (heights * basis.knots) - (bumps @ heights) * tame) / basis.width**2
+        curved += tame @ (halves + halves.mT)
+        return (linear[:, None] + curved / np.sqrt(1 + (t / 6) ** 2)) / basis.scale
 
     def refit(self, t: Array, targets: Array, weights: Array | None = None) -> Link:
         """Penalised least squares with the smoothing held fixed."""
-        gram, moment = self.basis.ridge(self.penalty, len(self.coefficients)), 0.0
+        gram, moment = self.ridge, 0.0
         for rows in blocks(len(t), 8192):
             root = 1.0 if weights is None else np.sqrt(weights[rows, None])
             features = root * self.basis(t[rows])
@@ -130,8 +140,13 @@ class Link:
         return replace(self, coefficients=np.linalg.solve(gram, moment))
 
 
-def fit_link(t: Array, targets: Array, weights: Array | None = None, size: int = 80) -> Link:
+def fit_link(t: Array, targets: Array, weights: Array | None = None) -> Link:
     """Regress `targets` (rows, k) on `t` (rows, d). `weights` are robustness weights."""
+    return tune(t, targets, weights, 80).refit(t, targets, weights)
+
+
+def tune(t: Array, targets: Array, weights: Array | None, size: int) -> Link:
+    """A link, not yet fitted, with the best width and penalty on at most `size` knots."""
     rows = spaced(len(t), TUNING_ROWS)
     root = np.ones((len(rows), 1)) if weights is None else np.sqrt(weights[rows, None])
     best = []
@@ -140,7 +155,7 @@ def fit_link(t: Array, targets: Array, weights: Array | None = None, size: int =
         losses = _leave_one_out(features, basis.free, root * targets[rows])
         zero = np.zeros((features.shape[1], targets.shape[1]))
         best.append((losses.min(), Link(basis, PENALTIES[losses.argmin()], zero)))
-    return min(best, key=lambda pair: pair[0])[1].refit(t, targets, weights)
+    return min(best, key=lambda pair: pair[0])[1]
 
 
 def _leave_one_out(features: Array, free: int, targets: Array) -> Array:
@@ -176,7 +191,7 @@ def fit_odds(t: Array, member: Array) -> Link:
 
 def _logistic(link: Link, features: Array, member: Array) -> tuple[Link, float]:
     """Damped Newton steps from `link`. A slight penalty on the slopes copes with separation."""
-    ridge = np.maximum(np.diag(link.basis.ridge(link.penalty, features.shape[1])), 1e-2)
+    ridge = np.maximum(np.diag(link.ridge), 1e-2)
     sign, beta = 2.0 * member - 1, link.coefficients[:, 0]
 
     def loss(beta: Array) -> float:

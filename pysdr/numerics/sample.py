@@ -12,27 +12,30 @@ import numpy as np
 
 from .. import checks
 from ..errors import SDRError
-from .arrays import Array, blocks
+from .arrays import Array, blocks, spaced
 from .moments import Moments, Standard
 from .slicing import renumber, slice_within
 
 T = TypeVar("T")
+
+NUMERIC, CROSSED, PRODUCT = -1, -2, -3
 
 
 class Source(ABC):
     """Rows of which only sums are needed, so that they need not fit in memory.
 
     `classes` holds the number of classes of each response, 0 for a numeric one.
-    `factors` holds, for each predictor, -1 if it is numeric, and otherwise a number that
-    it shares with the other dummy columns of its term.
+    `roles` holds, for each predictor, NUMERIC, CROSSED (numeric, and also part of an
+    interaction), PRODUCT (a column of an interaction), or for a dummy column a number from 0
+    that it shares with the other columns of its factor.
     """
 
     classes: tuple[int, ...]
-    factors: Array
+    roles: Array
 
     @property
     def p(self) -> int:
-        return len(self.factors)
+        return len(self.roles)
 
     @property
     @abstractmethod
@@ -52,6 +55,10 @@ class Source(ABC):
     @abstractmethod
     def rows(self) -> Sample:
         """One row for each observation, in an order that depends only on the values."""
+
+    @abstractmethod
+    def subsample(self, most: int) -> Sample:
+        """At most `most` of `rows`, spread evenly over the response."""
 
     @abstractmethod
     def sliced(self, count: int) -> Source:
@@ -90,7 +97,7 @@ class Sample(Source):
     columns: Sequence[Array] | Array
     y: Array
     classes: tuple[int, ...]
-    factors: Array
+    roles: Array
     weights: Array | None = None
     groups: Array | None = None
     slices: Array | None = None
@@ -98,7 +105,7 @@ class Sample(Source):
     @classmethod
     def of(cls, x: Array, y: Array) -> Sample:
         """A sample of numeric predictors (n, p) and one numeric response (n,)."""
-        return cls(x.T, y[:, None], (0,), np.full(x.shape[1], -1))
+        return cls(x.T, y[:, None], (0,), np.full(x.shape[1], NUMERIC))
 
     def __len__(self) -> int:
         return len(self.y)
@@ -166,16 +173,14 @@ class Sample(Source):
     def select(self, columns: Array) -> Sample:
         if len(columns) == self.p:
             return self
-        kept = replace(
-            self, columns=[self.columns[j] for j in columns], factors=self.factors[columns]
-        )
+        kept = replace(self, columns=[self.columns[j] for j in columns], roles=self.roles[columns])
         if "moments" in vars(self):
             vars(kept)["moments"] = self.moments.select(columns)
         return kept
 
     def with_x(self, x: Array) -> Sample:
         """The same rows with other, numeric, predictors."""
-        return replace(self, columns=x.T, factors=np.full(x.shape[1], -1))
+        return replace(self, columns=x.T, roles=np.full(x.shape[1], NUMERIC))
 
     def take(self, rows: Array) -> Sample:
         """These rows, each keeping its slice and group."""
@@ -213,20 +218,28 @@ class Sample(Source):
         return reduce(lambda a, b: list(map(np.add, a, b)), map(list, map(function, self.chunks())))
 
     @cached_property
+    def _sorted(self) -> Array:
+        order = np.argsort(self.y[:, 0])
+        if np.diff(self.y[order, 0]).all():
+            return order
+        others = [key for key in (self.slices, self.groups) if key is not None]
+        return np.lexsort([*self._tie_breakers(), *others, *self.y.T[::-1]])
+
+    @cached_property
     def order(self) -> Array:
         """The position here of each row of `rows`."""
-        order = np.argsort(self.y[:, 0])
-        if not np.diff(self.y[order, 0]).all():
-            others = [key for key in (self.slices, self.groups) if key is not None]
-            order = np.lexsort([*self._tie_breakers(), *others, *self.y.T[::-1]])
         if self.weights is None:
-            return order
+            return self._sorted
         checks.room(
             self.n * (self.p + 4),
             f"Repeating each row by its weight, {self.n:,} rows in all,",
-            "Use method='sir', 'save' or 'dr' with test='asymptotic', which need only sums.",
+            "Use method='sir', 'save' or 'dr', with the robust or the asymptotic tests.",
         )
-        return np.repeat(order, self.weights[order].astype(np.intp))
+        return np.repeat(self._sorted, self.weights[self._sorted].astype(np.intp))
+
+    def subsample(self, most: int) -> Sample:
+        weights = None if self.weights is None else self.weights[self._sorted]
+        return replace(self, weights=None).take(self._sorted[spaced(self.n, most, weights)])
 
     def _tie_breakers(self) -> list[Array]:
         """Sort keys that ignore units. The last and strongest ignores any linear recoding."""

@@ -77,8 +77,8 @@ def eliminate(
         terms = terms[:worst] + terms[worst + 1 :]
         model = Model.of(model.design.with_terms(terms), model.method)
     if dropped:
-        d = None if fit.rule else min(fit.d, model.method.max_d(model.source))
-        fit = Fit.of(model, d, fit.seed)
+        d = fit.given_d and min(fit.given_d, model.method.max_d(model.source))
+        fit = Fit(model, d, fit.seed)
     facts = {
         "Null hypothesis": "the response is independent of the term, given the others left",
         "Test": f"{test.describe(model)}, at level {level:g}",

@@ -11,7 +11,8 @@ import pandas as pd
 from .. import checks
 from ..design.design import Design
 from ..errors import SDRError
-from ..inference.dimension import default_dimension
+from ..inference.dimension import Selection
+from ..inference.selection import select
 from ..methods import having
 from ..methods.base import Estimate, Method
 from ..numerics.arrays import Array
@@ -109,29 +110,33 @@ def _check_size(source: Source, method: Method) -> None:
 
 @dataclass(frozen=True, eq=False)
 class Fit:
-    """`rule` says how d was chosen, and is None if it was given."""
+    """d is chosen, and the estimate made, on first use: coordinate tests need neither."""
 
     model: Model
-    estimate: Estimate
-    rule: str | None
-    rule_notes: tuple[str, ...]
+    given_d: int | None
     seed: int
 
-    @classmethod
-    def of(cls, model: Model, d: int | None, seed: int) -> Fit:
-        method, source = model.method, model.source
-        if not source.p:
-            return cls(model, Estimate(np.zeros((0, 0))), "as no term is left", (), seed)
-        rule, notes = None, ()
-        if d is None:
-            d, rule, notes = default_dimension(method, source, seed)
-        elif d > (most := method.max_d(source)):
+    def __post_init__(self) -> None:
+        method, source = self.model.method, self.model.source
+        if self.given_d and self.given_d > (most := method.max_d(source)):
             raise SDRError(
-                f"d={d} is too large: method={method.name!r} can find at most {most} here, with "
-                f"{source.p} predictor columns and {len(source.slice_groups)} slice(s). Give a "
-                "smaller d, or leave it out."
+                f"d={self.given_d} is too large: method={method.name!r} can find at most {most} "
+                "with these predictors and this response. Give a smaller d, or leave it out."
             )
-        return cls(model, method.fit(source, d, seed), rule, notes, seed)
+
+    @cached_property
+    def selection(self) -> Selection | None:
+        method, source = self.model.method, self.model.source
+        if self.given_d is None and source.p and method.dimension_rules:
+            return select(method, source, self.seed)
+        return None
+
+    @cached_property
+    def estimate(self) -> Estimate:
+        if not self.model.source.p:
+            return Estimate(np.zeros((0, 0)))
+        d = self.selection.d if self.selection else 1 if self.given_d is None else self.given_d
+        return self.model.method.fit(self.model.source, d, self.seed)
 
     @property
     def d(self) -> int:

@@ -24,7 +24,7 @@ def draw(fit: Fit, kind: str) -> Figure:
     checks.choice("kind", kind, _KINDS)
     if kind == "scree" or fit.d:
         return _KINDS[kind](fit)
-    figure = _KINDS[kind](Fit.of(fit.model, 1, fit.seed))
+    figure = _KINDS[kind](Fit(fit.model, 1, fit.seed))
     figure.suptitle("d = 0: the leading direction, which may be noise", fontsize="medium")
     return figure
 
@@ -61,7 +61,7 @@ def _summary(fit: Fit) -> Figure:
 
 def _smooth(ax: Axes, t: Array, y: Array, weights: Array | None, colour: str) -> None:
     """A smoother that outliers do not drag, over the range where there are data."""
-    rows = spaced(len(t), 3_000) if weights is None else _by_weight(weights, 3_000)
+    rows = spaced(len(t) if weights is None else int(weights.sum()), 3_000, weights)
     t, y = t[rows, None], y[rows, None]
     if len(t) < 8 or not np.ptp(t):
         return
@@ -71,10 +71,6 @@ def _smooth(ax: Axes, t: Array, y: Array, weights: Array | None, colour: str) ->
         fitted = link(t)
     grid = np.linspace(*np.quantile(t, [0.005, 0.995], method="nearest"), 150)
     ax.plot(grid, link(grid[:, None])[:, 0], color=colour, linewidth=1.8, scaley=False)
-
-
-def _by_weight(weights: Array, most: int) -> Array:
-    return np.searchsorted(np.cumsum(weights), spaced(int(weights.sum()), most), side="right")
 
 
 def _classes(t: pd.DataFrame, codes: Any, title: str, labels: Any, weights: Array | None) -> Figure:

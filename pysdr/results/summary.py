@@ -30,7 +30,7 @@ class Summary(Report):
 
 def summarise(fit: Fit, test: CoordinateTest) -> Summary:
     model, estimate = fit.model, fit.estimate
-    tables, notes = [], [*estimate.notes, *fit.rule_notes]
+    tables, notes = [], [*estimate.notes, *(fit.selection.notes if fit.selection else ())]
 
     def add_test(run: Callable[[], HypothesisTest], missing: str | None) -> None:
         try:
@@ -98,7 +98,12 @@ def _facts(fit: Fit) -> dict[str, str]:
             facts["Classes"] = "; ".join(filter(None, [facts.get("Classes"), classes]))
     if design.group_levels is not None:
         facts["Groups"] = f"{checks.listing(design.group_levels)} (a partial fit)"
-    return facts | fit.estimate.facts | {"Dimension": f"d = {fit.d}, {fit.rule or 'as given'}"}
+    how = (
+        f", chosen by {fit.selection.rule}"
+        if fit.selection
+        else ", as given" * (fit.given_d is not None)
+    )
+    return facts | fit.estimate.facts | {"Dimension": f"d = {fit.d}{how}"}
 
 
 def standardised(fit: Fit) -> pd.DataFrame:

@@ -1,0 +1,78 @@
+"""What the benchmarks share: replications on every core, timing, and writing to the docs."""
+
+import multiprocessing
+import os
+import re
+import time
+import tracemalloc
+import warnings
+import zlib
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+import numpy as np
+from tabulate import tabulate
+
+DOCS = Path(__file__).parent.parent / "docs"
+
+
+def _batch(function, arguments, seeds):
+    warnings.simplefilter("ignore", UserWarning)
+    stream = zlib.crc32(function.__name__.encode())
+    return [function(np.random.default_rng([stream, seed]), *arguments) for seed in seeds]
+
+
+def pool():
+    """Worker processes of one thread each, to be used in a `with` block."""
+    os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = "1"
+    return ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn"))
+
+
+def replicate(workers, count, function, *arguments):
+    """`function(rng, *arguments)` on `count` fixed random streams, as an array."""
+    batches = np.array_split(np.arange(count), min(count, 10))
+    jobs = [workers.submit(_batch, function, arguments, seeds) for seeds in batches]
+    return np.array([result for job in jobs for result in job.result()])
+
+
+def race(*functions, budget=1.5):
+    """The median seconds of each function. They take turns, so that drift hits all alike."""
+    times, start = [], time.perf_counter()
+    while len(times) < 3 or time.perf_counter() - start < budget:
+        times.append([once(function) for function in functions])
+    return np.median(times[1:], axis=0)
+
+
+def once(function):
+    start = time.perf_counter()
+    function()
+    return time.perf_counter() - start
+
+
+def peak(function):
+    """The most bytes that the call holds at once."""
+    tracemalloc.start()
+    function()
+    most = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return most
+
+
+def duration(seconds):
+    return f"{seconds * 1000:.3g} ms" if seconds < 0.9995 else f"{seconds:.3g} s"
+
+
+def short(value, digits=3):
+    return f"{value:.{digits}f}".removeprefix("0") if value < 1 else f"{value:.{digits}f}"
+
+
+def publish(page, name, header, rows):
+    """Print a table, and put it between the markers of that name in a page of the docs."""
+    table = tabulate(rows, header, "github", disable_numparse=True)
+    print(f"\n{name}\n{table}", flush=True)
+    path = DOCS / page
+    markers = re.compile(f"(<!-- {name} -->).*?(<!-- end -->)", re.DOTALL)
+    text, found = markers.subn(lambda m: f"{m[1]}\n{table}\n{m[2]}", path.read_text("utf-8"))
+    if found != 1:
+        raise LookupError(f"{page} needs one pair of markers for {name}")
+    path.write_text(text, "utf-8")

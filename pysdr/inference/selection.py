@@ -1,0 +1,29 @@
+"""The rules for choosing d, by name."""
+
+from collections.abc import Callable
+
+from .. import checks
+from ..methods.base import Method
+from ..numerics.sample import Source
+from .dimension import Search, Selection, by_indices, by_tests, largest
+
+RULES: dict[str, Callable[[Search], Selection]] = {"index": by_indices, "test": by_tests}
+
+
+def select(
+    method: Method,
+    source: Source,
+    seed: int,
+    rule: str | None = None,
+    max_d: int | None = None,
+    n_resamples: int | None = None,
+) -> Selection:
+    """Apply the named rule, or the method's default."""
+    rules = method.dimension_rules
+    if rule is not None and checks.choice("rule", rule, RULES) not in rules:
+        advice = f"Use {', '.join(map(repr, rules))}." if rules else method.dimension_advice
+        raise method.lacks(f"rule {rule!r} for d here", advice)
+    if not rules:
+        raise method.lacks("rule for d", method.dimension_advice)
+    most = largest(method, source, max_d, method.default_max_d)
+    return RULES[rule or rules[0]](Search(method, source, most, seed, n_resamples))

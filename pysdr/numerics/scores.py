@@ -1,0 +1,50 @@
+"""Bounded functions of the responses that carry their location, spread and skew."""
+
+import numpy as np
+
+from .. import checks
+from .arrays import Array
+from .sample import Sample
+from .whitening import independent
+
+
+def mid_ranks(y: Array, counts: Array) -> Array:
+    """Ranks scaled to (-1, 1), with the mean rank for ties."""
+    inverse = np.unique(y, return_inverse=True)[1]
+    tied = np.bincount(inverse, counts)
+    return ((2 * np.cumsum(tied) - tied) / tied.sum() - 1)[inverse]
+
+
+def response_scores(sample: Sample) -> tuple[Array, Array]:
+    """Orthonormal scores (k, rows), and the degree of each.
+
+    A numeric response gives polynomials of degree 1 to 3 in its rank, as far as its ties
+    allow. A categorical one gives class contrasts, of degree 1.
+    """
+    counts = sample.counts
+    checks.room(len(sample) * sum(sample.classes), "Coding the classes", "Merge the rare ones.")
+    ranks = [mid_ranks(y, counts) for y, k in zip(sample.y.T, sample.classes, strict=True) if not k]
+    by_degree = [
+        ranks
+        + [y == c for y, k in zip(sample.y.T, sample.classes, strict=True) for c in range(1, k)],
+        [a * b for i, a in enumerate(ranks) for b in ranks[: i + 1]],
+        [a * a * a for a in ranks],
+    ]
+    scores = np.array([score for some in by_degree for score in some], float)
+    degrees = np.repeat([1, 2, 3], [len(some) for some in by_degree])
+    scores -= (scores @ counts / sample.n)[:, None]
+    gram = (scores * counts) @ scores.T / sample.n
+    kept = np.flatnonzero(np.diag(gram) > 1e-20)
+    kept = kept[independent(gram[np.ix_(kept, kept)], 1e-8)]
+    root = np.linalg.inv(np.linalg.cholesky(gram[np.ix_(kept, kept)]))
+    return root @ scores[kept], degrees[kept]
+
+
+def weighted_scores(rows: Sample, z: Array, most: int = 6) -> Array:
+    """(n, k) targets that stand for the whole distribution, the lower degrees counting more."""
+    scores, degrees = response_scores(rows)
+    targets = scores.T * np.array([1.0, 0.7, 0.35])[degrees - 1]
+    if targets.shape[1] > most:
+        moments = np.vstack([z.T @ targets, (z**2 - 1).T @ targets / 2])
+        targets = targets @ np.linalg.svd(moments).Vh[:most].T
+    return targets
