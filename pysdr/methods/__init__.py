@@ -7,9 +7,11 @@ from typing import Any
 from .. import checks
 from ..errors import SDRError
 from .base import Method
+from .cluster import ClusterLAD, ClusterOLS
+from .linear import LAD, OLS
 from .sliced import DR, SAVE, SIR
 
-_CLASSES: tuple[type[Method], ...] = (SIR, SAVE, DR)
+_CLASSES: tuple[type[Method], ...] = (SIR, SAVE, DR, OLS, LAD, ClusterOLS, ClusterLAD)
 METHODS = {method.name: method for method in _CLASSES}
 
 
