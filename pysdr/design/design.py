@@ -17,7 +17,7 @@ from ..numerics.slicing import renumber, slice_within
 from .encoding import Column
 from .expressions import State, Value, check_finite, evaluate, is_rowwise
 from .formula import Factor, Formula, Term, variables_of
-from .frames import Frame
+from .frames import Frame, no_column
 from .recipe import Recipe
 from .rows import Rows, read_rows
 from .transforms import Transform, learn
@@ -143,6 +143,10 @@ def _as_if_repeated(
 def build(
     frame: Frame, formula: Formula, per_row: Mapping[str, Any], transform: str | None, missing: str
 ) -> Design:
+    for name, value in formula.borrowed.items():
+        # A vector of the caller's would miss the dropping of rows, and could not be replayed.
+        if isinstance(value, list | np.ndarray | pd.Series) and np.size(value) == len(frame):
+            raise no_column(name, frame.labels)
     rows = read_rows(frame, formula, per_row, missing)
     if not len(rows.index):
         raise no_rows(frame, formula)
@@ -153,6 +157,15 @@ def build(
     columns, sample = evaluated.code(recipe)
     for factor, y in zip(formula.responses, sample.y.T, strict=True):
         check_response(factor, y.min(), y.max())
+    if not columns:
+        raise SDRError(
+            "Every predictor is constant in the rows used: "
+            f"{checks.listing(term.label for term in formula.terms)}. Give one that varies."
+        )
+    for factor, classes in zip(formula.responses, sample.classes, strict=True):
+        _check_slices(f"The response {factor.label}", classes, sample.n)
+    if sample.slices is not None:
+        _check_slices("slices", int(sample.slices.max()) + 1, sample.n)
     return Design(
         recipe,
         columns,
@@ -189,6 +202,15 @@ def _group_levels(rows: Rows) -> pd.Index | None:
     return counts.index
 
 
+def _check_slices(subject: str, count: int, n: int) -> None:
+    """With a slice for each row, a kernel matrix no longer depends on the response."""
+    if count > (most := min(max(n // 2, 2), checks.MAX_SLICES)):
+        raise SDRError(
+            f"{subject} makes {count:,} slices of {n:,} rows, and the limit is {most:,}. Merge "
+            "some, or let a numeric response be sliced by a count."
+        )
+
+
 def check_response(factor: Factor, low: Array | float, high: Array | float) -> None:
     if low == high:
         raise SDRError(
@@ -205,8 +227,8 @@ def no_rows(frame: Frame, formula: Formula) -> SDRError:
         for name in variables_of([*formula.responses, *formula.factors])
         if (absent := read(frame[name], name).missing()) is not None
     }
-    if not gaps:
-        return SDRError("No row has both a positive weight and a group. Check those arguments.")
+    if not any(gaps.values()):
+        return SDRError("Every row has a weight of 0, or lacks its weight, group or slice.")
     worst = max(gaps, key=gaps.__getitem__)
     return SDRError(
         f"No complete rows are left: column {worst!r} is missing in {gaps[worst]:,} of "

@@ -10,6 +10,7 @@ import pandas as pd
 from formulaic import model_matrix
 
 from .. import checks
+from ..errors import SDRError
 from ..numerics.arrays import Array
 from ..numerics.sample import CROSSED, NUMERIC, PRODUCT
 from .expressions import Value
@@ -37,7 +38,8 @@ def encode(
         if term.factors[0] in crossed or values[term.factors[0]].levels is not None
     ]
     coded = _materialise(hard, values) if hard else {}
-    columns, arrays = [], []
+    columns: list[Column] = []
+    arrays: list[Array] = []
     for position, term in enumerate(terms):
         if len(term.factors) > 1:
             role = PRODUCT
@@ -57,6 +59,17 @@ def _width(value: Value) -> int:
     return len(value.columns) if value.levels is None else len(value.levels.categories)
 
 
+def _check_size(terms: list[Term], values: Mapping[Factor, Value], n: int) -> None:
+    remedy = "Use fewer levels or interactions."
+    widths = [math.prod(_width(values[factor]) for factor in term.factors) for term in terms]
+    if (most := max(widths)) > checks.MAX_PREDICTORS:
+        raise SDRError(
+            f"{terms[widths.index(most)].label} has {most:,} combinations, and the limit for one "
+            f"term is {checks.MAX_PREDICTORS:,}. {remedy}"
+        )
+    checks.room(n * sum(widths), f"Coding {checks.listing(term.label for term in terms)}", remedy)
+
+
 def _materialise(terms: list[Term], values: Mapping[Factor, Value]) -> dict[Term, dict[str, Array]]:
     factors = list(dict.fromkeys(factor for term in terms for factor in term.factors))
     context: dict[str, Any] = {}
@@ -70,14 +83,19 @@ def _materialise(terms: list[Term], values: Mapping[Factor, Value]) -> dict[Term
         else:
             parts = {key[1:-1]: x.astype(float) for key, x in value.columns.items()}
             context[alias], n = parts.get("", parts), len(next(iter(parts.values())))
-    checks.room(
-        n * sum(math.prod(_width(values[factor]) for factor in term.factors) for term in terms),
-        f"Coding {checks.listing(term.label for term in terms)}",
-        "Use fewer levels or interactions.",
-    )
+    _check_size(terms, values, n)
     spec = ["1", *(":".join(spelling[factor] for factor in term.factors) for term in terms)]
     rows = pd.DataFrame(index=pd.RangeIndex(n))
-    matrix = model_matrix(spec, rows, context=context, na_action="ignore")
+    try:
+        matrix = model_matrix(spec, rows, context=context, na_action="ignore")
+    except Exception as error:
+        chosen = [factor.label for factor in factors if values[factor].contrasts is not None]
+        if not chosen:
+            raise
+        raise SDRError(
+            f"The contrasts in {checks.listing(chosen)} do not fit the levels in the rows used "
+            f"({error}). Give one such as Treatment('level') or Sum, and an order as levels=."
+        ) from error
 
     def restore(match: re.Match[str]) -> str:
         return factors[int(match[1] or match[2])].label

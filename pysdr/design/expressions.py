@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -19,12 +19,15 @@ from .variables import Kind, Variable, read
 
 State = dict[str, Any]
 
+# Text must not pose as categories, or whatever is made of it would count as a declared factor.
+_DTYPES: dict[Kind, Any] = {"text": object, "categories": None}
+
 
 @dataclass(frozen=True, eq=False)
 class Value:
     """A factor's value: numeric `columns` by suffix, or `levels` and how to code them.
 
-    `kind` is that of a bare column; None means that an expression made the value.
+    `kind` is None for a basis, and for a factor that the formula declares to be one.
     """
 
     columns: dict[str, Array] = field(default_factory=dict)
@@ -46,35 +49,36 @@ def evaluate(
 ) -> Value:
     """An empty `state` is filled with what transforms learn, and a filled one is replayed."""
     if factor.code is None:
-        variable = variables[factor.label]
-        return replace(_value(variable, response), kind=variable.kind)
+        return _value(variables[factor.label], response)
     inputs = [variables[name] for name in factor.variables]
     columns = {
-        f"_{i}_": pd.Series(one.values, dtype=None if one.is_factor else float, copy=True)
+        f"_{i}_": pd.Series(one.values, dtype=_DTYPES.get(one.kind, float), copy=True)
         for i, one in enumerate(inputs)
     }
     try:
         with np.errstate(all="ignore"):
             result = stateful_eval(factor.code, {**scope, **columns}, None, state, None)
             return _interpret(result, factor.label, len(inputs[0].values), response)
-    except SDRError:
-        raise
     except Exception as error:
         texts = [name for name in factor.variables if variables[name].is_factor]
         hint = f" Column {texts[0]!r} is not numeric: convert it first." if texts else ""
-        raise SDRError(f"{factor.label} cannot be evaluated: {error}.{hint}") from error
+        cause = str(error).rstrip(".")
+        raise SDRError(f"{factor.label} cannot be evaluated: {cause}.{hint}") from error
 
 
 def _value(variable: Variable, response: bool) -> Value:
     if variable.is_factor or (response and variable.kind == "true or false"):
-        return Value(levels=variable.as_factor())
-    return Value({"": variable.values})
+        return Value(levels=variable.as_factor(), kind=variable.kind)
+    return Value({"": variable.values}, kind=variable.kind)
 
 
 def _interpret(result: Any, label: str, n: int, response: bool) -> Value:
     result = getattr(result, "__wrapped__", result)
     if isinstance(result, Coded):
-        levels = read(pd.Series(result.values), label).as_factor()
+        variable = read(pd.Series(result.values), label)
+        if not variable.is_factor and (np.abs(variable.values) >= 2**53).any():
+            raise ValueError("its codes are too long to tell apart, so use astype('category')")
+        levels = variable.as_factor()
         if result.levels is not None:
             levels = levels.set_categories(result.levels)
         return Value(levels=levels, contrasts=result.contrasts)
@@ -82,7 +86,7 @@ def _interpret(result: Any, label: str, n: int, response: bool) -> Value:
         result = {str(j + 1): column for j, column in enumerate(np.asarray(result).T)}
     parts = result if isinstance(result, dict) else {"": result}
     if any(np.shape(part) != (n,) for part in parts.values()):
-        raise SDRError(f"{label} does not give one value for each row. Use it inside a term.")
+        raise ValueError("it does not give one value for each row")
     if isinstance(result, dict):
         return Value({f"[{key}]": np.asarray(part, float) for key, part in parts.items()})
     return _value(read(pd.Series(result), label), response)
@@ -109,22 +113,32 @@ def is_rowwise(
     scope: Mapping[str, Any],
     state: State,
 ) -> bool:
-    """Whether rows evaluated alone keep their values, as they would not in x - x.mean()."""
-    key = value.matrix()[:, 0] if value.levels is None else value.levels.codes
-    for row in {int(key.argmin()), int(key.argmax())}:
-        alone = {name: variables[name].take(slice(row, row + 1)) for name in factor.variables}
+    """Whether rows evaluated apart keep their values, as they would not in x - x.mean()."""
+    slack = {name: 1e-9 * np.ptp(column) for name, column in value.columns.items()}
+    for rows in _probes(value, [variables[name] for name in factor.variables]):
+        apart = {name: variables[name].take(rows) for name in factor.variables}
         try:
-            single = evaluate(
-                factor, alone, scope, copy.deepcopy(state), response=value.levels is not None
+            part = evaluate(
+                factor, apart, scope, copy.deepcopy(state), response=value.levels is not None
             )
         except SDRError:
             return False
         if value.levels is not None:
-            if single.levels is None or single.levels[0] != value.levels[row]:
+            if part.levels is None or list(part.levels) != list(value.levels[rows]):
                 return False
-        elif single.columns.keys() != value.columns.keys() or not all(
-            abs(single.columns[name][0] - column[row]) <= 1e-9 * np.abs(column).max()
+        elif part.columns.keys() != value.columns.keys() or not all(
+            np.allclose(part.columns[name], column[rows], rtol=1e-14, atol=slack[name])
             for name, column in value.columns.items()
         ):
             return False
     return True
+
+
+def _probes(value: Value, inputs: list[Variable]) -> Iterator[Array]:
+    """Sets of rows whose summaries are far from those of all the rows."""
+    key = next(iter(value.columns.values())) if value.levels is None else value.levels.codes
+    yield from np.array([[key.argmin()], [key.argmax()]])
+    count = min(len(key) // 3, 200)
+    for one in inputs if count else ():
+        order = np.argpartition(one.values.codes if one.is_factor else one.values, [count, -count])
+        yield from (order[:count], order[-count:])

@@ -12,8 +12,10 @@ import copy
 import importlib
 import keyword
 import re
+from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sized
 from dataclasses import dataclass, replace
+from functools import partial, reduce
 from types import ModuleType
 from typing import Any, NamedTuple
 
@@ -32,7 +34,9 @@ _TOKEN = re.compile(
     rf"|(?P<name>{_PLAIN}+)|(?P<symbol>\*\*|[=!<>]=|%in%|\S)"
 )
 _SUM = re.compile(r"\w+(?: \+ \w+)*")
-_SYNONYMS = {"as.factor": "factor", "as.numeric": "I"}
+_SYNONYMS = {"as.factor": "factor", "as.numeric": "as_numeric"}
+# Python's words, unlike its symbols, bind more loosely than a comparison, as R's symbols do.
+_OPERATORS = {"^": "**", "&": "and", "|": "or", "!": "not"}
 
 
 class Factor(NamedTuple):
@@ -44,7 +48,7 @@ class Factor(NamedTuple):
 
     @property
     def text(self) -> str:
-        plain = self.code is not None or (self.label.isidentifier() and self.label != "in")
+        plain = self.code is not None or self.label.isidentifier()
         return self.label if plain else f"`{self.label}`"
 
 
@@ -107,10 +111,12 @@ def parse(
     sides = " ".join(reader.aliased()).split("~")
     if len(sides) != 2 or not all(side.strip() for side in sides):
         raise SDRError(f"formula={text!r} needs the form 'response ~ predictors', with one ~.")
-    left = reader.terms(sides[0], [])
-    if not left or any(len(term.factors) > 1 for term in left):
-        raise SDRError(f"The left side of {text!r} must be a response, or several joined by +.")
-    responses = tuple(term.factors[0] for term in left)
+    if set(sides[0].split()) - {"+", "(", ")", *reader.factors}:
+        raise SDRError(
+            f"The left side of {text!r} must be a response, or several joined by +. Put "
+            "arithmetic in I(), as in I(after - before)."
+        )
+    responses = tuple(term.factors[0] for term in reader.terms(sides[0], []))
     taken = set(variables_of(responses))
     rest = [name for name in columns if name not in taken and name not in reserved]
     terms = reader.terms(sides[1], rest)
@@ -119,7 +125,35 @@ def parse(
     for term in terms:
         if any(set(response.variables) <= term.variables for response in responses):
             raise SDRError(f"The term {term.label} uses the response as a predictor. Remove it.")
+    label, count = Counter(term.label for term in terms).most_common(1)[0]
+    if count > 1:
+        raise SDRError(f"{label} is both a column's name and another term. Rename the column.")
     return Formula(text, responses, terms, reader.borrowed)
+
+
+class _AsInR(ast.NodeTransformer):
+    """Logic works row by row, and TRUE + TRUE is 2, where numpy would make it True."""
+
+    def visit_BoolOp(self, node: ast.BoolOp) -> ast.expr:
+        name = "logical_and" if isinstance(node.op, ast.And) else "logical_or"
+        return reduce(partial(self.call, name), map(self.visit, node.values))
+
+    def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.AST:
+        if isinstance(node.op, ast.Not | ast.Invert):
+            return self.call("logical_not", self.visit(node.operand))
+        node.operand = self.counted(node.operand)
+        return node
+
+    def visit_BinOp(self, node: ast.BinOp) -> ast.expr:
+        return ast.BinOp(self.counted(node.left), node.op, self.visit(node.right))
+
+    def counted(self, node: ast.expr) -> ast.expr:
+        node = self.visit(node)
+        maybe_logical = isinstance(node, ast.Compare | ast.Call)
+        return ast.BinOp(ast.Constant(1), ast.Mult(), node) if maybe_logical else node
+
+    def call(self, name: str, *arguments: ast.expr) -> ast.expr:
+        return ast.Call(ast.Name(name), list(arguments), [])
 
 
 class _Reader:
@@ -157,15 +191,19 @@ class _Reader:
                 last = self.closing(i + (word != "{"))
                 yield self.alias(self.expression(i, last))
             elif word in ("^", "**"):
-                self.check_power(i)
                 last = i + 1
-                yield f"** {self.word(last)}"
-            elif word in ("0", "1", ".", "%in%", "in"):
-                yield word.strip("%")
-            elif kind in ("quoted", "name", "number"):
+                yield f"** {self.power(i)}"
+            elif word in ("0", "1") and word in self.columns:
+                raise SDRError(
+                    f"In a formula, {word} refers to the intercept. For the column of that name, "
+                    f"write `{word}`."
+                )
+            elif word in (".", "%in%") or self.is_intercept(i):
+                yield word
+            elif kind in ("quoted", "name") or (kind == "number" and word in self.columns):
                 name = self.column(_unquote(word) if kind == "quoted" else word)
                 yield self.alias(Factor(name, (name,)))
-            elif word in "+-*/:~()":
+            elif word in "+-*/:~()" and (i > binding or word in "()"):
                 yield word
             else:
                 raise SDRError(
@@ -182,7 +220,14 @@ class _Reader:
                 return i
         raise SDRError(f"The formula {self.text!r} has a bracket that is never closed.")
 
-    def check_power(self, i: int) -> None:
+    def is_intercept(self, i: int) -> bool:
+        """Anywhere else, as in 1/x or (x + 1)^2, the algebra of terms would drop the number."""
+        if self.word(i) not in ("0", "1") or {self.word(i - 1), self.word(i + 1)} - {*"+-~", ""}:
+            return False
+        before = Counter(map(self.word, range(i)))
+        return before["("] == before[")"]
+
+    def power(self, i: int) -> int:
         """Outside I(), a power crosses the terms of a sum and leaves a single term unchanged."""
         opening = i - 1
         if self.word(opening) == ")":
@@ -190,10 +235,18 @@ class _Reader:
                 (j for j in range(i) if self.word(j) == "(" and self.closing(j) == i - 1), 0
             )
         called = opening > 0 and self.tokens[opening - 1].lastgroup == "name"
-        if called or not any(self.word(j) in "+*." for j in range(opening, i)):
+        inside, order = Counter(map(self.word, range(opening, i))), self.word(i + 1)
+        size = 1 + inside["+"] + inside["*"] + inside["."] * len(self.columns)
+        if called or size == 1 or not order.isdecimal():
             start = self.tokens[max(opening - called, 0)].start()
-            power = self.text[start : self.tokens[i].end()] + self.word(i + 1)
+            power = self.text[start : self.tokens[i].end()] + order
             raise SDRError(f"In a formula, {power} is not a power. Write I({power}).")
+        # formulaic lists every ordered choice of terms before it merges the repeats.
+        if size ** min(int(order), size) > checks.MAX_WIDE_PREDICTORS:
+            raise SDRError(
+                f"^{order} in {self.text!r} makes too many interactions. Cross fewer terms."
+            )
+        return min(int(order), size)
 
     def expression(self, first: int, last: int) -> Factor:
         label = self.text[self.tokens[first].start() : self.tokens[last].end()]
@@ -204,21 +257,26 @@ class _Reader:
         if not variables:
             raise SDRError(f"{label} uses no column of the data. Check the names in it.")
         try:
-            return Factor(label, tuple(variables), ast.unparse(ast.parse(" ".join(words))))
+            tree = ast.parse(" ".join(words))
         except SyntaxError as error:
             raise SDRError(f"{label} is not a valid expression: {error.msg}.") from error
+        return Factor(label, tuple(variables), ast.unparse(_AsInR().visit(tree)))
 
     def python(self, i: int, variables: list[str]) -> str:
         """Translate one token of an expression, noting the columns that it uses."""
         kind, word, called = self.tokens[i].lastgroup, self.word(i), self.word(i + 1) == "("
         if kind not in ("name", "quoted") or self.word(i + 1) == "=":
-            return "**" if word == "^" else word
+            return _OPERATORS.get(word, word)
+        if word in ("T", "F") and self.word(i - 1) == "=":
+            return str(word == "T")
         name = self.column(_unquote(word)) if kind == "quoted" else word
         if kind == "name" and called:
             name = name.rpartition(".")[0]
         while name and name not in self.columns:
             name = name.rpartition(".")[0]
         if name:
+            if kind == "name" and name != word and self.word(i + 1) not in ("(", "["):
+                raise no_column(word, self.columns)
             if name not in variables:
                 variables.append(name)
             return f"_{variables.index(name)}_" + (word[len(name) :] if kind == "name" else "")
@@ -226,16 +284,17 @@ class _Reader:
         root = word.partition(".")[0]
         if root and root not in FUNCTIONS and not keyword.iskeyword(root):
             self.borrow(root, word, called, option=self.word(i - 1) in ("=", ","))
-        elif word in FUNCTIONS and callable(FUNCTIONS[word]) and self.word(i + 1) != "(":
-            if self.word(i - 1) != "," and not isinstance(FUNCTIONS[word], type):
-                raise no_column(word, self.columns)
+        function = FUNCTIONS.get(word)
+        if callable(function) and not (called or isinstance(function, type)):
+            raise no_column(word, self.columns)
         return word
 
     def borrow(self, root: str, word: str, called: bool, option: bool) -> None:
         """Take a function or a constant from the caller, but never a stand-in for a column."""
         value = self.caller.get(root)
         if value is None and called:
-            raise SDRError(f"The function {word}() is not known.{checks.suggest(word, FUNCTIONS)}")
+            hint = checks.suggest(word, (name for name in FUNCTIONS if callable(FUNCTIONS[name])))
+            raise SDRError(f"The function {word}() is not known.{hint}")
         many = isinstance(value, Sized) and not isinstance(value, str | dict | type)
         if value is None or (many and not option):
             raise no_column(word, self.columns)

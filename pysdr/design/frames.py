@@ -1,5 +1,6 @@
 """One view of pandas frames, polars frames and dicts: named columns, read on demand."""
 
+import re
 import sys
 import unicodedata
 from collections.abc import Callable, Iterable, Mapping
@@ -33,7 +34,7 @@ class Frame:
             self._read = lambda label: _from_polars(data[label], polars)
         else:
             data = _as_pandas(data)
-            self.index, self._read = data.index, data.__getitem__
+            self.index, self._read = data.index.copy(), data.__getitem__
         self._labels = list(data.columns)
 
     def __len__(self) -> int:
@@ -63,7 +64,7 @@ class Frame:
 
 def no_column(name: str, known: Iterable[str]) -> SDRError:
     known = list(known)
-    spaced = [other for other in known if other.startswith(name) and not other.isidentifier()]
+    spaced = [other for other in known if re.match(rf"{re.escape(name)}[^\w.]", other)]
     if spaced:
         hint = f" To use {spaced[0]!r} in a formula, put it in backticks: `{spaced[0]}`."
     else:
@@ -83,7 +84,7 @@ def _as_pandas(data: Any) -> pd.DataFrame:
         if all(pd.api.types.is_scalar(value) for value in data.values()):
             return pd.DataFrame([dict(data)])
         return pd.DataFrame(dict(data))
-    except ValueError as error:
+    except (TypeError, ValueError) as error:
         raise SDRError(f"data cannot be read as columns of one length: {error}") from error
 
 
@@ -93,4 +94,6 @@ def _from_polars(column: Any, polars: Any) -> pd.Series:
         return pd.Series(pd.Categorical(column.to_list(), column.dtype.categories.to_list()))
     if column.dtype.is_nested():
         return pd.Series(column.to_list(), dtype=object)
+    if str(column.dtype).endswith("Int128"):
+        column = column.cast(polars.Float64)
     return pd.Series(column.to_numpy(), copy=False)

@@ -68,6 +68,8 @@ class Recipe:
             return [], kept
         for name, one in variables.items():
             self._check_kind(name, one)
+            if one.is_factor:
+                variables[name] = replace(one, kind=self.kinds[name])
         values, scope = {}, self.formula.scope
         for factor in factors:
             state = copy.deepcopy(self.states[factor]) if factor.code else {}

@@ -13,7 +13,7 @@ from ..errors import SDRError
 from ..numerics.arrays import Array
 from .formula import Formula, variables_of
 from .frames import Frame, tidy
-from .variables import Variable, read
+from .variables import Variable, check_spelling, read
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,10 +54,14 @@ def read_rows(frame: Frame, formula: Formula, per_row: Mapping[str, Any], missin
     """`per_row` holds whichever of weights, group and slices were given."""
     names = variables_of([*formula.responses, *formula.factors])
     variables = {name: read(frame[name], name) for name in names}
-    extras = {key: _argument(frame, key, value) for key, value in per_row.items()}
-    slices = extras.pop("slices", None)
-    if slices is not None and len(slices.values) == len(frame):
-        extras["slices"], slices = slices, None
+    # Slice labels may be given for only the rows used, which are not known yet.
+    labels = per_row.get("slices", "")
+    deferred = np.ndim(labels) == 1 and len(labels) < len(frame)
+    extras = {
+        key: _argument(frame, frame.index, key, value)
+        for key, value in per_row.items()
+        if not (deferred and key == "slices")
+    }
     for key, extra in extras.items():
         if len(extra.values) != len(frame):
             raise SDRError(
@@ -76,7 +80,7 @@ def read_rows(frame: Frame, formula: Formula, per_row: Mapping[str, Any], missin
         index = index[kept]
         variables = {name: one.take(kept) for name, one in variables.items()}
         extras = {key: one.take(kept) for key, one in extras.items()}
-    slices = extras.get("slices", slices)
+    slices = _argument(frame, index, "slices", labels) if deferred else extras.get("slices")
     if slices is not None and (len(slices.values) != len(index) or slices.missing() is not None):
         raise SDRError(
             f"slices has {len(slices.values):,} labels, but the fit uses {len(index):,} rows. "
@@ -93,29 +97,40 @@ def read_rows(frame: Frame, formula: Formula, per_row: Mapping[str, Any], missin
     )
 
 
-def _argument(frame: Frame, key: str, value: Any) -> Variable:
+def _argument(frame: Frame, index: pd.Index, key: str, value: Any) -> Variable:
     if isinstance(value, str):
-        return read(frame[tidy(value)], value)
-    if np.ndim(value) != 1:
-        raise SDRError(f"{key} must be a column name or one value for each row, not {value!r}.")
-    if isinstance(value, pd.Series) and not value.index.equals(frame.index):
-        if value.index.is_unique and frame.index.isin(value.index).all():
-            value = value.reindex(frame.index)
-        elif len(value) == len(frame) and not isinstance(frame.index, pd.RangeIndex):
-            raise SDRError(
-                f"{key} is a Series whose index differs from the data's. Align it, or pass "
-                f"{key}.to_numpy() to match by position."
-            )
-    return read(pd.Series(value, copy=True), key)
+        variable = read(frame[tidy(value)], value)
+    elif np.ndim(value) == 1:
+        variable = read(pd.Series(_aligned(value, index, key), copy=True), key)
+    else:
+        given = f"an array of shape {np.shape(value)}" if np.ndim(value) else repr(value)
+        raise SDRError(f"{key} must be a column name or one value for each row, not {given}.")
+    if variable.kind == "text" and key != "weights":
+        check_spelling(variable.values.categories, value if isinstance(value, str) else key)
+    return variable
+
+
+def _aligned(value: Any, index: pd.Index, key: str) -> Any:
+    """A Series is matched by its labels, as in pandas, provided that they identify the rows."""
+    if not isinstance(value, pd.Series) or value.index.equals(index):
+        return value
+    if value.index.is_unique and index.is_unique and index.isin(value.index).all():
+        return value.reindex(index)
+    raise SDRError(
+        f"{key} is a Series whose index differs from that of the rows. Align it, or pass "
+        f"{key}.to_numpy() to match by position."
+    )
 
 
 def _check_weights(weights: Variable) -> None:
     if weights.kind not in ("numbers", "true or false"):
         raise SDRError(f"weights holds {weights.kind}: give counts of 0 or more.")
-    bad = weights.values[(weights.values < 0) | (weights.values % 1 > 0)]
+    bad = weights.values[(weights.values < 0) | (weights.values > np.floor(weights.values))]
     if len(bad):
         raise SDRError(
             f"weights holds {bad[0]:g}, but weights are frequencies: whole numbers of 0 or more "
             "that say how often each row was observed. Survey and precision weights would give "
             "wrong p-values."
         )
+    if np.nansum(weights.values, dtype=float) >= 2**53:
+        raise SDRError("weights add up to more than 9e15, too many to count. Give frequencies.")

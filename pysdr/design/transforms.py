@@ -80,8 +80,9 @@ def _most_likely(
     def slope(power: float) -> float:
         return loss(power + 1e-4) - loss(power - 1e-4)
 
+    # Fourth powers of the result must not overflow; that binds only beyond 1e11 or below 1e-11.
+    limit = min(_MAX_POWER, 130 / max(np.abs(log).max(), 1))
     # The loss is convex, and a root is located far more precisely than a minimum.
-    limit = min(_MAX_POWER, 40 / max(np.abs(log).max(), 1))
     if slope(-limit) >= 0:
         return family(-limit)
     return family(limit if slope(limit) <= 0 else brentq(slope, -limit, limit, xtol=1e-10))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -17,6 +18,8 @@ from .frames import tidy
 Kind = Literal["numbers", "true or false", "dates", "text", "categories"]
 
 _NUMBER_LIKE = re.compile(r"[-+\u2212(<>$€£¥\s]*[.,]?\d[\d.,'\s]*([eE][-+]?\d+)?[-%)$€£\s]*")
+_DATE_LIKE = re.compile(r"\d{1,4}([-/.])(\d\d?|[A-Za-z]{3})\1\d{1,4}([ T]\d.*)?")
+_MISSING_LIKE = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", ".", "?")
 _FEW_LEVELS, _MANY_LEVELS = 15, 100
 
 
@@ -74,7 +77,7 @@ def read(column: pd.Series, name: str) -> Variable:
         kind: Kind = "true or false" if content == "boolean" else "numbers"
         return Variable(kind, column.to_numpy(float, copy=True, na_value=np.nan))
     if content in ("datetime64", "datetime", "date", "period"):
-        stamps = column.dt.to_timestamp() if content == "period" else column
+        stamps = pd.Series(pd.PeriodIndex(column).to_timestamp()) if content == "period" else column
         since = pd.to_datetime(stamps, utc=True) - pd.Timestamp(0, unit="s", tz="UTC")
         return Variable("dates", _days(since))
     if content in ("timedelta64", "timedelta"):
@@ -111,23 +114,49 @@ def check_levels(counts: pd.Series, label: str, kind: Kind | None) -> None:
     levels, n = counts.index, counts.sum()
     vouch = f"If it really is a factor, write factor({label})."
     if kind == "text" and len(levels) > 2:
-        numeric = np.array([bool(_NUMBER_LIKE.fullmatch(level)) for level in levels[:10_000]])
-        if numeric.mean() > 0.5:
-            odd = levels[:10_000][~numeric]
-            besides = f", beside {odd[0]!r}" if len(odd) else ""
-            raise SDRError(
-                f"Column {label!r} holds numbers stored as text, such as "
-                f"{levels[int(numeric.argmax())]!r}{besides}. Convert it with pandas.to_numeric, "
-                f"or read the file with decimal=, thousands= or na_values=. {vouch}"
-            )
+        _check_not_values(levels[:10_000], label, vouch)
     if kind is not None and len(levels) > min(_MANY_LEVELS, max(_FEW_LEVELS, n / 5)):
         raise SDRError(
             f"Column {label!r} has {len(levels):,} different values in {n:,.0f} rows, such as "
-            f"{levels[0]!r}: it looks like an identifier, or like numbers or dates stored as "
-            f"text. Leave it out (y ~ . - {label}) or convert it. {vouch}"
+            f"{levels[:1].tolist()[0]!r}: it looks like an identifier, or like numbers or dates "
+            f"stored as text. Leave it out (y ~ . - {label}) or convert it. {vouch}"
         )
+    if kind == "text":
+        check_spelling(levels, label)
     if len(levels) > checks.MAX_LEVELS:
         raise SDRError(
             f"{label} has {len(levels):,} levels, and the limit is {checks.MAX_LEVELS:,}. "
             "Merge the rare ones."
         )
+
+
+def _check_not_values(levels: pd.Index, label: str, vouch: str) -> None:
+    for what, pattern, remedy in (
+        ("dates", _DATE_LIKE, "to_datetime"),
+        ("numbers", _NUMBER_LIKE, "to_numeric, or read it with decimal=, thousands= or na_values="),
+    ):
+        like = np.array([bool(pattern.fullmatch(level)) for level in levels])
+        if like.mean() > 0.5:
+            besides = "" if like.all() else f", beside {levels[~like][0]!r}"
+            raise SDRError(
+                f"Column {label!r} holds {what} stored as text, such as {levels[like][0]!r}"
+                f"{besides}. Convert it with pandas.{remedy}. {vouch}"
+            )
+
+
+def check_spelling(levels: pd.Index, label: str) -> None:
+    """Refuse text levels that may be a gap, or a second spelling of another level."""
+    vouch = "If the levels are right as they are, convert the column with astype('category')."
+    for level in levels[levels.isin(_MISSING_LIKE)]:
+        raise SDRError(
+            f"Column {label!r} holds the text {level!r}, which may mean a missing value. If so, "
+            f"replace it with NaN. {vouch}"
+        )
+    seen: dict[str, str] = {}
+    for level in levels:
+        bare = re.sub(r"[\s\0]|\.$", "", unicodedata.normalize("NFKC", level).casefold())
+        if (twin := seen.setdefault(bare, level)) != level:
+            raise SDRError(
+                f"Column {label!r} holds both {twin!r} and {level!r}. If they are one level, "
+                f"spell them alike. {vouch}"
+            )
