@@ -23,6 +23,7 @@ _LATEX = {char: "\\" + char for char in "&%$#_{}"} | {
     "|": r"\textbar{}",
     "[": "{[}",
     "*": "{*}",
+    "`": r"\textasciigrave{}",
     "²": r"\textsuperscript{2}",
 }
 
@@ -108,10 +109,11 @@ class Report(ABC):
         )
         parts = [f"<h3>{html.escape(page.title)}</h3>", f"<table>{facts}</table>"]
         for table in page.tables:
-            parts += [f"<h4>{html.escape(table.title)}</h4>", _grid(table, "html", _one_line)]
+            parts += [f"<h4>{html.escape(table.title)}</h4>"] * bool(table.title)
+            parts.append(_grid(table, "html", _one_line))
         parts += [f"<p><small>{html.escape(note)}</small></p>" for note in page.notes]
         body = re.sub(
-            '<(t[dh])(?: style="([^"]*)")?',
+            r'<(t[dh])\b(?: style="([^"]*)")?',
             r'<\1 style="padding: 0.15em 0.7em; \2"',
             "\n".join(parts),
         )
@@ -144,8 +146,11 @@ class Report(ABC):
         ]
         parts = [f"### {_markdown(page.title)}", "\n".join(facts)]
         for table in page.tables:
-            parts += [f"**{_markdown(table.title)}**", _grid(table, "pipe", _markdown)]
-        return "\n\n".join(filter(None, [*parts, *map(_markdown, page.notes)]))
+            parts += [f"**{_markdown(table.title)}**"] * bool(table.title)
+            parts.append(_grid(table, "pipe", _markdown))
+        # A note may open with a name such as "- x" or "1. x", which would start a list.
+        parts += [re.sub(r"^(\d*)([-+.)])", r"\1\\\2", _markdown(note)) for note in page.notes]
+        return "\n\n".join(filter(None, parts))
 
     def __repr__(self) -> str:
         return self.as_text()
@@ -159,7 +164,9 @@ def _one_line(text: str) -> str:
 
 
 def _latex(text: str) -> str:
-    return _one_line(text).translate(str.maketrans(_LATEX))
+    escaped = _one_line(text).translate(str.maketrans(_LATEX))
+    # TeX joins a doubled hyphen or quote into another sign.
+    return re.sub(r"([-'])(?=\1)", r"\1{}", escaped)
 
 
 def _markdown(text: str) -> str:
