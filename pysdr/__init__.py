@@ -2,8 +2,18 @@
 
 from . import datasets
 from .api import sdr
+from .comparison import compare
+from .distance import subspace_distance
 from .errors import SDRError, SDRWarning
 from .results.results import SDRResults
 
 __version__ = "0.1.0"
-__all__ = ["SDRError", "SDRResults", "SDRWarning", "datasets", "sdr"]
+__all__ = [
+    "SDRError",
+    "SDRResults",
+    "SDRWarning",
+    "compare",
+    "datasets",
+    "sdr",
+    "subspace_distance",
+]

@@ -10,9 +10,11 @@ import numpy as np
 from . import checks, methods
 from .design.design import build
 from .design.formula import parse
-from .design.frames import Frame, tidy
+from .design.frames import Frame, is_dask, tidy
+from .design.partitioned import build_partitioned
 from .design.transforms import TRANSFORMS
 from .errors import SDRWarning
+from .numerics.partitions import Miscounted
 from .results.fit import Fit, Model
 from .results.results import SDRResults
 
@@ -63,7 +65,8 @@ def sdr(
         Seeds the fit, and by default all resampling of its results.
     **options
         The method's own: `ridge` (sir, save, dr); `quantile` (lad, cluster-lad); `k` and
-        `variant` (cluster methods); `alpha`, `refine` and `variant` (renyi); `target` (mave, opg).
+        `variant` (cluster methods); `alpha`, `refine` and `variant` (renyi); `target` (mave, opg);
+        `penalty` (lasso-sir).
 
     Returns
     -------
@@ -87,12 +90,20 @@ def sdr(
     checks.choice("missing", missing, ("drop", "raise"))
     seed = checks.seed(rng)
 
-    caller = sys._getframe(1)
-    frame = Frame(data)
+    caller, lazy = sys._getframe(1), is_dask(data)
+    frame = Frame(data._meta if lazy else data)
     per_row = {key: value for key, value in per_row.items() if value is not None}
-    reserved = [tidy(value) for value in per_row.values() if isinstance(value, str)]
+    names = [getattr(value, "name", value) for value in per_row.values()]
+    reserved = [tidy(name) for name in names if isinstance(name, str)]
     parsed = parse(formula, frame.labels, reserved, ChainMap(caller.f_locals, caller.f_globals))
-    model = Model.of(build(frame, parsed, per_row, transform, missing), chosen)
+    request = parsed, per_row, transform, missing
+    if not lazy:
+        model = Model.of(build(frame, *request), chosen)
+    else:
+        try:
+            model = Model.of(build_partitioned(data, *request, thorough=False), chosen)
+        except Miscounted:
+            model = Model.of(build_partitioned(data, *request, thorough=True), chosen)
     if aside := model.set_aside:
         named = checks.listing(f"{name} ({cause})" for name, cause in aside.items())
         warnings.warn(f"These predictors were set aside: {named}.", SDRWarning, stacklevel=2)

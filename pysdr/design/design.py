@@ -11,7 +11,6 @@ import pandas as pd
 
 from .. import checks
 from ..errors import SDRError
-from ..numerics.arrays import Array
 from ..numerics.sample import Sample, Source
 from ..numerics.slicing import renumber, slice_within
 from .encoding import Column
@@ -28,7 +27,8 @@ from .variables import check_levels, level_counts, read
 class Design:
     """The sample, and the names that turn its arrays back into the user's terms.
 
-    `recode` codes the same rows by another recipe. `index` is None for partitioned data.
+    `recode` codes the same rows by another recipe. For partitioned data `lazy` is the Dask
+    frame, and `index` is None.
     """
 
     recipe: Recipe
@@ -40,6 +40,8 @@ class Design:
     n_rows: int
     incomplete: int
     weightless: int
+    group_name: str | None = None
+    lazy: Any = None
 
     @property
     def formula(self) -> Formula:
@@ -155,18 +157,8 @@ def build(
     if transform is not None:
         recipe = replace(recipe, transform=transform, transforms=_transforms(evaluated, transform))
     columns, sample = evaluated.code(recipe)
-    for factor, y in zip(formula.responses, sample.y.T, strict=True):
-        check_response(factor, y.min(), y.max())
-    if not columns:
-        raise SDRError(
-            "Every predictor is constant in the rows used: "
-            f"{checks.listing(term.label for term in formula.terms)}. Give one that varies."
-        )
-    for factor, classes in zip(formula.responses, sample.classes, strict=True):
-        _check_slices(f"The response {factor.label}", classes, sample.n)
-    if sample.slices is not None:
-        _check_slices("slices", int(sample.slices.max()) + 1, sample.n)
-    return Design(
+    group = per_row.get("group")
+    design = Design(
         recipe,
         columns,
         sample,
@@ -176,7 +168,29 @@ def build(
         len(rows.index),
         rows.incomplete,
         rows.weightless,
+        group if isinstance(group, str) else None,
     )
+    given = None if sample.slices is None else int(sample.slices.max()) + 1
+    check_design(design, [y.min() < y.max() for y in sample.y.T], given)
+    return design
+
+
+def check_design(design: Design, varying: list[bool], given: int | None) -> None:
+    """`varying` says if each response takes two values; `given` counts the user's own slices."""
+    formula, sample = design.formula, design.sample
+    for factor, varies, classes in zip(formula.responses, varying, sample.classes, strict=True):
+        if not varies:
+            raise SDRError(
+                f"The response {factor.label} is constant in the rows used, so there is nothing "
+                "to explain. Check the column, and any filter on the rows."
+            )
+        _check_slices(f"The response {factor.label}", classes, sample.n)
+    if not design.columns:
+        raise SDRError(
+            "Every predictor is constant in the rows used: "
+            f"{checks.listing(term.label for term in formula.terms)}. Give one that varies."
+        )
+    _check_slices("slices", given or 0, sample.n)
 
 
 def _transforms(evaluated: Evaluated, transform: str) -> dict[Factor, Transform]:
@@ -208,14 +222,6 @@ def _check_slices(subject: str, count: int, n: int) -> None:
         raise SDRError(
             f"{subject} makes {count:,} slices of {n:,} rows, and the limit is {most:,}. Merge "
             "some, or let a numeric response be sliced by a count."
-        )
-
-
-def check_response(factor: Factor, low: Array | float, high: Array | float) -> None:
-    if low == high:
-        raise SDRError(
-            f"The response {factor.label} is constant in the rows used, so there is nothing to "
-            "explain. Check the column, and any filter on the rows."
         )
 
 

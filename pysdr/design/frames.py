@@ -23,6 +23,13 @@ def is_dask(data: object) -> bool:
     return module is not None and isinstance(data, module.DataFrame | module.Series)
 
 
+def by_partition(function: Callable[[Any], Any], data: Any) -> Any:
+    """`function(data)`, lazily if that is a Dask frame."""
+    if not is_dask(data):
+        return function(data)
+    return data.map_partitions(function, meta=function(data._meta))
+
+
 class Frame:
     """The columns of a table, by tidy name."""
 

@@ -67,7 +67,7 @@ class Recipe:
         if not kept.any():
             return [], kept
         for name, one in variables.items():
-            self._check_kind(name, one)
+            self.check_kind(name, one)
             if one.is_factor:
                 variables[name] = replace(one, kind=self.kinds[name])
         values, scope = {}, self.formula.scope
@@ -85,7 +85,7 @@ class Recipe:
                 "on other rows. Use center() or scale(), or compute it as a column first."
             )
 
-    def _check_kind(self, name: str, variable: Variable) -> None:
+    def check_kind(self, name: str, variable: Variable) -> None:
         fitted = self.kinds[name]
         plain = {"numbers", "true or false"}
         if fitted in (variable.kind, "categories") or {fitted, variable.kind} <= plain:

@@ -58,7 +58,7 @@ def read_rows(frame: Frame, formula: Formula, per_row: Mapping[str, Any], missin
     labels = per_row.get("slices", "")
     deferred = np.ndim(labels) == 1 and len(labels) < len(frame)
     extras = {
-        key: _argument(frame, frame.index, key, value)
+        key: read_argument(frame, frame.index, key, value)
         for key, value in per_row.items()
         if not (deferred and key == "slices")
     }
@@ -80,7 +80,7 @@ def read_rows(frame: Frame, formula: Formula, per_row: Mapping[str, Any], missin
         index = index[kept]
         variables = {name: one.take(kept) for name, one in variables.items()}
         extras = {key: one.take(kept) for key, one in extras.items()}
-    slices = _argument(frame, index, "slices", labels) if deferred else extras.get("slices")
+    slices = read_argument(frame, index, "slices", labels) if deferred else extras.get("slices")
     if slices is not None and (len(slices.values) != len(index) or slices.missing() is not None):
         raise SDRError(
             f"slices has {len(slices.values):,} labels, but the fit uses {len(index):,} rows. "
@@ -97,7 +97,7 @@ def read_rows(frame: Frame, formula: Formula, per_row: Mapping[str, Any], missin
     )
 
 
-def _argument(frame: Frame, index: pd.Index, key: str, value: Any) -> Variable:
+def read_argument(frame: Frame, index: pd.Index, key: str, value: Any) -> Variable:
     if isinstance(value, str):
         variable = read(frame[tidy(value)], value)
     elif np.ndim(value) == 1:

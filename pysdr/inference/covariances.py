@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import chdtrc
 
 from ..numerics.arrays import Array
-from .partialling import inverse_root
+from ..numerics.whitening import inverse_root
 
 
 class _Sums:

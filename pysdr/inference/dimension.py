@@ -12,7 +12,7 @@ from ..numerics.arrays import Array
 from ..numerics.resampling import pvalue, reaches
 from ..numerics.sample import Source
 from ..numerics.subspaces import hotelling
-from ..numerics.whitening import orthonormal
+from ..numerics.whitening import complement, orthonormal
 from . import structure
 from .robust import robust_test
 
@@ -89,11 +89,15 @@ def by_tests(search: Search, level: float = 0.05) -> Selection:
 def by_indices(search: Search) -> Selection:
     """Add indices while they predict better, with the method's own tests where those hold."""
     method, source = search.method, search.source
-    basis = (
-        method.fit(source, source.p, search.seed).basis if source.p <= _CHECKED_COLUMNS else None
-    )
-    if basis is None or source.n_groups > _CHECKED_GROUPS or source.n < 2 * source.p + 20:
+    if (
+        source.p > _CHECKED_COLUMNS
+        or source.n_groups > _CHECKED_GROUPS
+        or source.n < 2 * source.p + 20
+    ):
         return by_tests(search)
+    basis = method.fit(source, source.p if method.nested else search.most, search.seed).basis
+    root = source.standard.root
+    basis = np.hstack([basis, root @ complement(np.linalg.solve(root, basis))])
     rows = source.subsample(_CHECKED_ROWS)
     z = rows.x - source.moments.origin
     z = (z - source.standard.centres[0 if rows.groups is None else rows.groups]) @ basis
@@ -113,7 +117,7 @@ def by_indices(search: Search) -> Selection:
         if d > least and gain <= bar:
             break
         found = q
-    table = {"d": range(1, len(gains) + 1), "gain": gains, "kernel pvalue": pvalues[: len(gains)]}
+    table = {"d": range(1, len(gains) + 1), "gain": gains, "pvalue": pvalues[: len(gains)]}
     rule = "the gain in fit from each further index"
     return Selection(
         found.shape[1],

@@ -14,18 +14,11 @@ from functools import cached_property
 import numpy as np
 
 from ..numerics.arrays import Array, blocks
+from ..numerics.whitening import inverse_root
 from ..progress import track
 from .nuisance import Nuisance, curves
 
 _RIDGE = 1e-8
-
-
-def inverse_root(covariance: Array, negligible: float = 1e-7) -> Array:
-    """S^-1/2 of each matrix, with zeros along directions of negligible variance."""
-    values, vectors = np.linalg.eigh(covariance)
-    return (
-        vectors * np.where(values > negligible, values, np.inf)[..., None, :] ** -0.5 @ vectors.mT
-    )
 
 
 @dataclass(frozen=True, eq=False)

@@ -31,7 +31,7 @@ _SPARE_ROWS, _MAX_COLUMNS, _MAX_DF, _MAX_PRODUCT_WIDTH = 15, 2_000, 2_000, 8
 
 def robust_test(source: Source, hypotheses: Sequence[Array]) -> Columns:
     """`statistic` is -2 log of the combined p-value, which orders terms even where p is 0."""
-    sample = source if isinstance(source, Sample) else source.rows
+    sample = source.resident
     if sample.n < sample.p + sample.n_groups + _SPARE_ROWS or sample.p > _MAX_COLUMNS:
         raise Unavailable(
             f"The robust test needs {_SPARE_ROWS} more rows than predictor columns, and at most "

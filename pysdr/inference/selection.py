@@ -5,9 +5,18 @@ from collections.abc import Callable
 from .. import checks
 from ..methods.base import Method
 from ..numerics.sample import Source
+from .criteria import by_bic, by_bootstrap, by_influence, by_ladle, by_validation
 from .dimension import Search, Selection, by_indices, by_tests, largest
 
-RULES: dict[str, Callable[[Search], Selection]] = {"index": by_indices, "test": by_tests}
+RULES: dict[str, Callable[[Search], Selection]] = {
+    "index": by_indices,
+    "test": by_tests,
+    "ladle": by_ladle,
+    "bic": by_bic,
+    "bootstrap": by_bootstrap,
+    "influence": by_influence,
+    "cv": by_validation,
+}
 
 
 def select(

@@ -39,10 +39,7 @@ def indices(rows: Sample, z: Array) -> Iterator[tuple[Array, float]]:
     `z` is whitened, with the method's own directions first.
     """
     targets = weighted_scores(rows, z)
-    groups = (
-        np.zeros((len(z), 0)) if rows.groups is None else np.eye(rows.n_groups)[rows.groups, 1:]
-    )
-    fit = IndexFit.start(z, targets, np.zeros((z.shape[1], 0)), groups)
+    fit = IndexFit.start(z, targets, np.zeros((z.shape[1], 0)), rows.indicators)
     errors = fit.left_out_errors()
     for _ in range(z.shape[1]):
         fit, before = _one_more(fit), errors

@@ -8,10 +8,19 @@ from .. import checks
 from ..errors import SDRError
 from .base import Method
 from .cluster import ClusterLAD, ClusterOLS
+from .ire import IRE
+from .lasso import LassoSIR
 from .linear import LAD, OLS
+from .mave import MAVE, OPG
+from .phd import PHD, PHDY
+from .renyi import Renyi
 from .sliced import DR, SAVE, SIR
 
-_CLASSES: tuple[type[Method], ...] = (SIR, SAVE, DR, OLS, LAD, ClusterOLS, ClusterLAD)
+_CLASSES: tuple[type[Method], ...] = (
+    *(SIR, SAVE, DR, PHD, PHDY, IRE, LassoSIR),
+    *(OLS, LAD, ClusterOLS, ClusterLAD),
+    *(Renyi, MAVE, OPG),
+)
 METHODS = {method.name: method for method in _CLASSES}
 
 

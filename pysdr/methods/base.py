@@ -9,12 +9,16 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ..errors import Unavailable
+from ..errors import SDRError, Unavailable
 from ..numerics.arrays import Array
 from ..numerics.sample import Sample, Source
+from ..numerics.scores import weighted_scores
+from ..numerics.whitening import independent, varies
 
 Columns = dict[str, Any]
 """A table, as its columns by name."""
+
+VARIANTS = ("default", "published")
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,11 +26,13 @@ class Detail:
     """A table of a method's own. Its first column labels the rows.
 
     `directions` (p, rows) gives each row a direction, to be shown by predictor.
+    `samples` (rows, values) holds the values that each row sums up.
     """
 
     title: str
     columns: Columns
     directions: Array | None = None
+    samples: Array | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,11 +63,18 @@ class Method(ABC):
     takes_classes: ClassVar[bool] = True
     """Whether the response may have more than two classes."""
     takes_groups: ClassVar[bool] = False
+    takes_partitions: ClassVar[bool] = False
     takes_responses: ClassVar[bool] = False
     """Whether there may be several responses."""
     exhaustive: ClassVar[bool] = True
     """Whether the method can see a direction of any kind."""
+    nested: ClassVar[bool] = False
+    """Whether the leading directions of a fit stand for a fit with a smaller d."""
     default_max_d: ClassVar[int] = 4
+    rule_rows: ClassVar[int] = 20_000
+    """The most rows on which a rule for d fits the method over and over."""
+    resamples: ClassVar[int] = 500
+    """The default number for the bootstrap."""
     permutations: ClassVar[int] = 500
     """The default number for the dimension test."""
     test_notes: ClassVar[tuple[str, ...]] = ()
@@ -71,6 +84,27 @@ class Method(ABC):
     def penalised(self) -> bool:
         """Whether the method copes with aliased predictors, and with more than rows."""
         return False
+
+    @property
+    def sees_only_mean(self) -> bool:
+        return False
+
+    def scores(self, rows: Sample, z: Array) -> Array:
+        """(n, k): the functions of the response that the directions should explain."""
+        if self.sees_only_mean and not rows.classes[0]:
+            return (rows.y - rows.y.mean()) / rows.y.std()
+        return weighted_scores(rows, z)
+
+    def usable(self, source: Source) -> Array:
+        """Mark the columns that are not constant nor, unless there is a penalty, aliased."""
+        with np.errstate(all="ignore"):
+            within = None if self.penalised else source.standard.covariance
+            mean, sd = source.location
+            usable = varies(sd**2, mean) & np.isfinite(sd)
+        if within is not None:
+            usable &= np.diag(within) > 1e-10 * sd**2
+            usable[usable] = independent(within[np.ix_(usable, usable)])
+        return usable
 
     @property
     def dimension_rules(self) -> tuple[str, ...]:
@@ -86,9 +120,13 @@ class Method(ABC):
     @abstractmethod
     def fit(self, source: Source, d: int, seed: int) -> Estimate: ...
 
+    def tuned(self, estimate: Estimate) -> Method:
+        """The method with the options that `estimate` chose from the data, for resamples."""
+        return self
+
     def refit(self, sample: Sample, estimate: Estimate, seed: int) -> Array:
-        """The basis on slightly different rows, holding the tuning of `estimate` fixed."""
-        return self.fit(sample, estimate.basis.shape[1], seed).basis
+        """The basis on nearly the same rows: the local optimum near `estimate`, with its tuning."""
+        return self.tuned(estimate).fit(sample, estimate.basis.shape[1], seed).basis
 
     def leave_one_out(self, source: Source, estimate: Estimate) -> Array | None:
         """(n, p, d): the basis without each of `source.rows`, faster than by `refit`."""
@@ -115,6 +153,12 @@ class Method(ABC):
         if not self.dimension_rules:
             return "It finds one direction; for more, use method='dr', 'renyi' or 'mave'."
         return f"Use select_dimension(rule={self.dimension_rules[0]!r})."
+
+    def limit(self, count: int, most: int, what: str, remedy: str) -> None:
+        if count > most:
+            raise SDRError(
+                f"method={self.name!r} takes up to {most:,} {what}, but there are {count:,}. {remedy}"
+            )
 
     def lacks(self, what: str, advice: str) -> Unavailable:
         return Unavailable(f"method={self.name!r} has no {what}. {advice}")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,11 +11,10 @@ from ..errors import SDRError
 from ..numerics.arrays import Array, spaced
 from ..numerics.sample import NUMERIC, PRODUCT, Sample, Source
 from ..progress import track
-from .base import Detail, Estimate
+from .base import VARIANTS, Detail, Estimate, Method
 from .linear import LAD, OLS, Line, SingleIndex, is_flat
 from .pooling import by_precision, by_share
 
-VARIANTS = ("default", "published")
 BANDWIDTHS = (0.25, 0.5, 1.0)
 _MOST_TRIED, _MOST_CLUSTERS, _CRITERION_ROWS = 8, 500, 3_000
 
@@ -53,6 +52,8 @@ class Clustered(SingleIndex):
 
     k: int | None = None
     variant: str = "default"
+
+    resamples = 200
 
     def __post_init__(self) -> None:
         checks.choice("variant", self.variant, VARIANTS)
@@ -185,6 +186,9 @@ class Clustered(SingleIndex):
                 "chosen": np.equal(list(scores), k),
             },
         )
+
+    def tuned(self, estimate: Estimate) -> Method:
+        return replace(self, k=len(estimate.state[1]))
 
     def refit(self, sample: Sample, estimate: Estimate, seed: int) -> Array:
         space, centres = estimate.state

@@ -17,11 +17,16 @@ from .base import Method
 @dataclass(frozen=True)
 class KernelMethod(Method):
     rules = ("index", "test", "ladle", "bic", "bootstrap", "influence", "cv")
-    default_max_d = 6
+    default_max_d, nested = 6, True
 
     @abstractmethod
     def kernels(self, rows: Sample, x: Array) -> Array:
         """The kernel for each (n, p) matrix of the stack `x`. `rows` is ordered by slice."""
+
+    @abstractmethod
+    def noise(self, source: Source) -> tuple[float, float]:
+        """(w, u): if y is independent of normal predictors, n times the sum of the strengths is
+        about u times chi-squared on p w degrees of freedom."""
 
     def strengths(self, eigenvalues: Array) -> Array:
         """Eigenvalues on a scale where the noise in them is of order 1/n."""

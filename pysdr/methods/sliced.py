@@ -18,6 +18,7 @@ from ..numerics.whitening import leading
 from . import sliced_coordinates as coordinates
 from . import sliced_dimension as dimension
 from .base import Columns, Estimate, Method
+from .downdating import downdated
 from .kernel import KernelMethod
 
 
@@ -75,6 +76,7 @@ class Sliced(SlicingMethod, KernelMethod):
     ridge: float | None = None
 
     form: ClassVar[coordinates.Form]
+    takes_partitions = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -109,11 +111,8 @@ class Sliced(SlicingMethod, KernelMethod):
         """Wide data are first turned into their row space; the matrix returned undoes that."""
         if not self.ridge:
             return source.standard, None
-        if source.p <= min(source.n, checks.MAX_PREDICTORS):
-            penalty = self.ridge * np.diag(source.standard.covariance)
-            return source.moments.standardise(
-                source.slice_groups, np.where(penalty, penalty, 1)
-            ), None
+        if not _is_wide(source):
+            return self._ridged(source.moments, source.slice_groups), None
         rows = source.rows
         if len(rows) > 2 * checks.MAX_PREDICTORS:
             raise SDRError(
@@ -129,8 +128,25 @@ class Sliced(SlicingMethod, KernelMethod):
         back = x.T @ (vectors / lengths) / np.where(sd, sd, 1)[:, None]
         return scores.moments.standardise(scores.slice_groups, self.ridge), back
 
+    def _ridged(self, moments: Moments, groups: Array) -> Standard:
+        standard = moments.standardise(groups)
+        if not self.ridge:
+            return standard
+        variances = np.diagonal(standard.covariance, axis1=-2, axis2=-1)[..., None]
+        return moments.standardise(groups, self.ridge * np.where(variances > 0, variances, 1))
+
     def max_d(self, source: Source) -> int:
         return min(source.p, source.n - 1)
+
+    def leave_one_out(self, source: Source, estimate: Estimate) -> Array | None:
+        if self.ridge and _is_wide(source):
+            return None
+
+        def bases(moments: Moments) -> Array:
+            standard = self._ridged(moments, source.slice_groups)
+            return standard.root @ leading(self.kernel(standard))[1][..., : estimate.basis.shape[1]]
+
+        return downdated(source, bases)
 
     def kernels(self, rows: Sample, x: Array) -> Array:
         parts = np.split(x, np.cumsum(np.bincount(rows.labels))[:-1], axis=1)
@@ -172,6 +188,10 @@ class Sliced(SlicingMethod, KernelMethod):
         return coordinates.asymptotic(source, hypotheses, self.form, d)
 
 
+def _is_wide(source: Source) -> bool:
+    return source.p > min(source.n, checks.MAX_PREDICTORS)
+
+
 def mean_kernel(standard: Standard) -> Array:
     """Cov(E(z | slice))."""
     return standard.means.mT @ (standard.shares[..., None] * standard.means)
@@ -193,6 +213,9 @@ class SIR(Sliced):
     def kernel(self, standard: Standard) -> Array:
         return mean_kernel(standard)
 
+    def noise(self, source: Source) -> tuple[float, float]:
+        return len(source.slice_groups) - source.n_groups, 1
+
     def max_d(self, source: Source) -> int:
         return min(source.p, len(source.slice_groups) - source.n_groups)
 
@@ -207,6 +230,10 @@ class SecondMoments(Sliced):
     def default_slices(self, n: float, p: int) -> float:
         """Each slice needs enough rows for a covariance matrix."""
         return min(n / max(16, 2 * p), max(5, np.sqrt(n / p) / 2), 10)
+
+    def noise(self, source: Source) -> tuple[float, float]:
+        contrasts = len(source.slice_groups) - source.n_groups
+        return contrasts * (source.p + 1) / 2, 2 * self.form.second
 
 
 @dataclass(frozen=True)

@@ -118,7 +118,7 @@ def _variance_weights(source: Source, contrasts: Contrasts) -> list[tuple[Array,
 
     def sums(part: Sample) -> list[Array]:
         products = contrasts.products(standard.whiten(part.x, part.labels) @ contrasts.basis)
-        share = np.equal.outer(np.arange(source.n_groups), groups[part.labels]) * part.counts
+        share = np.equal.outer(np.arange(groups.max() + 1), groups[part.labels]) * part.counts
         return [
             np.array([(a.T * weights) @ a for weights in share])
             for a in (np.column_stack([np.ones(len(part)), products[:, own]]) for own in owned)
@@ -146,11 +146,18 @@ def _contribution_weights(
     expected = (contrasts.basis.T @ contrasts.basis)[contrasts.a, contrasts.b] * contrasts.twice
     owned = [np.flatnonzero(contrasts.owner == j) for j in range(contrasts.owner.max() + 1)]
 
+    # Residuals on p predictors are too small by this factor. The published test ignores it,
+    # which is tolerable only with ten rows or more to a predictor.
+    published = mix.shape[1] == len(mix) and source.n_groups == 1 and source.n >= 10 * source.p
+    inflation = 1 if published else source.n / (source.n - source.p)
+
     def sums(part: Sample) -> list[Array]:
         z, root = standard.whiten(part.x, part.labels), np.sqrt(part.counts)[:, None]
         features = (contrasts.features(z) - np.r_[np.zeros(k), expected]).T
         # u is a residual on the other predictors, so its mean sees the indicators' residuals.
-        first = np.sqrt(form.first) * (root * (centred[part.labels] - z @ slopes)).T.copy()
+        first = (
+            np.sqrt(form.first * inflation) * (root * (centred[part.labels] - z @ slopes)).T.copy()
+        )
         second = np.sqrt(form.second) * (root * centred[part.labels]).T.copy()
         stacks = (
             np.vstack([features[j] * (first if j < k else second) for j in own]) for own in owned

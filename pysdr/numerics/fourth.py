@@ -21,10 +21,11 @@ def product_traces(source: Source, vectors: Array, nulls: Sequence[int]) -> Arra
     sizes = np.bincount(groups, source.moments.counts)
     chance = np.minimum(1, _PAIRED_ROWS / sizes)
     whole = vectors.T @ standard.root.T @ standard.group_covariances @ standard.root @ vectors
+    trailing = np.greater_equal.outer(np.arange(source.p), [0, *nulls])
 
     def scan(part: Sample) -> tuple[Array, Array]:
         z, group = standard.whiten(part.x, part.labels) @ vectors, groups[part.labels]
-        tails = z**2 @ np.greater_equal.outer(np.arange(source.p), [0, *nulls])
+        tails = z**2 @ trailing
         drawn = (tails[:, 0] * 1009.1 + np.pi) % 1 < chance[group]
         fourth = [np.bincount(group, part.counts * tail**2, len(sizes)) for tail in tails.T[1:]]
         return np.array(fourth), np.column_stack([group, part.counts, z])[drawn]

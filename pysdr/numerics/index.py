@@ -133,10 +133,10 @@ class IndexFit:
         return ((self.residuals / (1 - self._leverage())) ** 2).sum(axis=1)
 
     def left_out_bases(self) -> Array:
-        """(n, p, d): Q after one Newton step without each row, for one target."""
+        """(n, p, d): Q after one Newton step without each row."""
         tilts, flat, _ = self._tilts
         pull = self._weighted(self.residuals) / (1 - self._leverage())
         if self.weights is not None:
             # The Cauchy loss bends less than its weights say.
             pull /= max(np.average(2 * self.weights - 1, weights=self.weights), 0.3)
-        return self._tilted(-pull * tilts[0] @ flat)
+        return self._tilted(-np.einsum("ik,kim->im", pull, tilts) @ flat)

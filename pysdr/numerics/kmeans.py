@@ -1,14 +1,14 @@
 """k-means by Lloyd's algorithm, compiled because choosing k runs it some 70 times."""
 
 import numpy as np
-from numba import njit
 
 from .arrays import Array, spaced
+from .compiled import compiled
 
 _STARTS, _START_ROWS = 10, 4_000
 
 
-@njit(cache=True, fastmath=True)
+@compiled
 def _approach(
     x: Array, centre: Array, label: int, nearest: Array, labels: Array, work: Array
 ) -> None:
@@ -24,7 +24,7 @@ def _approach(
         nearest[i] = work[i] if closer else nearest[i]
 
 
-@njit(cache=True, fastmath=True)
+@compiled
 def _lloyd(x: Array, centres: Array, draws: Array, steps: int) -> tuple[Array, float]:
     """Move `centres` in place. Uniform `draws`, if there are any, first seed them by k-means++."""
     (p, n), k = x.shape, len(centres)

@@ -56,6 +56,11 @@ class Source(ABC):
     def rows(self) -> Sample:
         """One row for each observation, in an order that depends only on the values."""
 
+    @property
+    @abstractmethod
+    def resident(self) -> Sample:
+        """The rows in the user's order, or as many as memory should hold."""
+
     @abstractmethod
     def subsample(self, most: int) -> Sample:
         """At most `most` of `rows`, spread evenly over the response."""
@@ -71,9 +76,9 @@ class Source(ABC):
     def gather(self, function: Callable[[Sample], T]) -> list[T]:
         """Apply `function` to each of some chunks that together hold every row."""
 
+    @abstractmethod
     def total(self, function: Callable[[Sample], Sequence[Array]]) -> list[Array]:
         """Add up, over the chunks, each of the arrays that `function` returns."""
-        return [sum(parts[1:], parts[0]) for parts in zip(*self.gather(function), strict=True)]
 
     @property
     def location(self) -> tuple[Array, Array]:
@@ -115,6 +120,10 @@ class Sample(Source):
         return len(self) if self.weights is None else int(self.weights.sum())
 
     @property
+    def resident(self) -> Sample:
+        return self
+
+    @property
     def counts(self) -> Array:
         """How often each row was observed."""
         return np.ones(len(self)) if self.weights is None else self.weights
@@ -130,6 +139,15 @@ class Sample(Source):
         if self.slices is not None:
             return self.slices
         return np.zeros(len(self), np.uint8) if self.groups is None else self.groups
+
+    @property
+    def indicators(self) -> Array:
+        """(rows, groups - 1): marks each group but the first."""
+        return (
+            np.zeros((len(self), 0))
+            if self.groups is None
+            else np.eye(self.n_groups)[self.groups, 1:]
+        )
 
     @cached_property
     def slice_groups(self) -> Array:
@@ -174,6 +192,8 @@ class Sample(Source):
         if len(columns) == self.p:
             return self
         kept = replace(self, columns=[self.columns[j] for j in columns], roles=self.roles[columns])
+        if "_in_order" in vars(self):
+            vars(kept)["_in_order"] = True
         if "moments" in vars(self):
             vars(kept)["moments"] = self.moments.select(columns)
         return kept
@@ -182,8 +202,9 @@ class Sample(Source):
         """The same rows with other, numeric, predictors."""
         return replace(self, columns=x.T, roles=np.full(x.shape[1], NUMERIC))
 
-    def take(self, rows: Array) -> Sample:
-        """These rows, each keeping its slice and group."""
+    def take(self, rows: Array, compact: bool = True) -> Sample:
+        """These rows, each keeping its slice and group. `compact` renumbers those that occur."""
+        relabel = renumber if compact else np.asarray
         if isinstance(self.columns, np.ndarray):
             columns = self.columns[:, rows]
         else:
@@ -195,8 +216,8 @@ class Sample(Source):
             columns=columns,
             y=self.y[rows],
             weights=None if self.weights is None else self.weights[rows],
-            groups=None if self.groups is None else renumber(self.groups[rows]),
-            slices=None if self.slices is None else renumber(self.slices[rows]),
+            groups=None if self.groups is None else relabel(self.groups[rows]),
+            slices=None if self.slices is None else relabel(self.slices[rows]),
         )
 
     def chunks(self, values: int = 400_000) -> Iterator[Sample]:
@@ -219,6 +240,8 @@ class Sample(Source):
 
     @cached_property
     def _sorted(self) -> Array:
+        if "_in_order" in vars(self):
+            return np.arange(len(self))
         order = np.argsort(self.y[:, 0])
         if np.diff(self.y[order, 0]).all():
             return order
@@ -239,7 +262,13 @@ class Sample(Source):
 
     def subsample(self, most: int) -> Sample:
         weights = None if self.weights is None else self.weights[self._sorted]
-        return replace(self, weights=None).take(self._sorted[spaced(self.n, most, weights)])
+        return self.pick(self._sorted[spaced(self.n, most, weights)])
+
+    def pick(self, rows: Array) -> Sample:
+        """One observation of each of these rows, which are already in the order of `rows`."""
+        picked = replace(self, weights=None).take(rows)
+        vars(picked)["_in_order"] = True
+        return picked
 
     def _tie_breakers(self) -> list[Array]:
         """Sort keys that ignore units. The last and strongest ignores any linear recoding."""
@@ -277,9 +306,13 @@ class Sample(Source):
         mean, square = np.sum(self.gather(sums), axis=0) / self.n
         return first + mean, np.sqrt(np.maximum(square - mean**2, 0))
 
-    @cached_property
+    @property
     def rows(self) -> Sample:
-        rows = replace(self, weights=None).take(self.order)
+        return self if "_in_order" in vars(self) else self._rows
+
+    @cached_property
+    def _rows(self) -> Sample:
+        rows = self.pick(self.order)
         if "moments" in vars(self):
             vars(rows)["moments"] = self.moments
         return rows

@@ -48,3 +48,9 @@ def weighted_scores(rows: Sample, z: Array, most: int = 6) -> Array:
         moments = np.vstack([z.T @ targets, (z**2 - 1).T @ targets / 2])
         targets = targets @ np.linalg.svd(moments).Vh[:most].T
     return targets
+
+
+def distribution_scores(y: Array, count: int = 8) -> Array:
+    """(n, count) cosines of the rank, which expand a smooth kernel on the response."""
+    orders = np.arange(1.0, count + 1)
+    return np.cos(np.pi / 2 * np.outer(mid_ranks(y, np.ones(len(y))) + 1, orders)) / np.sqrt(orders)

@@ -7,15 +7,14 @@ may be exactly zero: callers perturb y.
 """
 
 import numpy as np
-from numba import njit
 
 from .arrays import Array
+from .compiled import compiled, gaussian
 
 OPTIMAL, UNFINISHED, UNBOUNDED = 0, 1, 2
-_compiled = njit(cache=True, fastmath={"reassoc", "contract", "arcp", "nsz"}, error_model="numpy")
 
 
-@_compiled
+@compiled
 def _select(steps: Array, gains: Array, rows: Array, count: int, need: float) -> int:
     """The row at which the gains, in order of step, first add up to `need`."""
     low, high = 0, count
@@ -40,7 +39,7 @@ def _select(steps: Array, gains: Array, rows: Array, count: int, need: float) ->
     return rows[low]
 
 
-@_compiled
+@compiled
 def _line_search(r: Array, a: Array, w: Array, need: float, work: Array, rows: Array) -> int:
     """The row whose residual r - t a reaches zero where the loss stops falling; -1 if none."""
     n, ratio, moved, misfit = len(r), work[0], 0.0, 0.0
@@ -63,7 +62,7 @@ def _line_search(r: Array, a: Array, w: Array, need: float, work: Array, rows: A
     return -1
 
 
-@_compiled
+@compiled
 def descend(
     x: Array,
     r: Array,
@@ -137,7 +136,7 @@ def descend(
     return UNFINISHED
 
 
-@_compiled
+@compiled
 def deletions(
     x: Array,
     r: Array,
@@ -164,7 +163,7 @@ def deletions(
     return changes
 
 
-@_compiled
+@compiled
 def local_lines(t: Array, y: Array, widths: Array, low: Array, high: Array, tau: float) -> Array:
     """Leave-one-out local linear quantiles at sorted `t`, from rows low[j] to high[j] - 1."""
     fitted, line, through = np.empty(len(t)), np.zeros(2), np.full(2, -1)
@@ -174,19 +173,10 @@ def local_lines(t: Array, y: Array, widths: Array, low: Array, high: Array, tau:
         x, r, w = np.ones((2, m)), np.empty(m), np.empty(m)
         for i in range(m):
             x[1, i] = (t[first + i] - t[j]) / widths[j]
-            # exp(-u²/2) to nine digits, by a polynomial and squarings, which vectorise.
-            u = x[1, i] ** 2 * (-1 / 128)
-            u = 1 + u * (
-                1
-                + u
-                * (1 / 2 + u * (1 / 6 + u * (1 / 24 + u * (1 / 120 + u * (1 / 720 + u / 5040)))))
-            )
-            for _ in range(6):
-                u *= u
-            w[i] = u
+            w[i] = gaussian(x[1, i] ** 2)
         w[j - first] = 0.0
         one, two = through[0] - first, through[1] - first
-        if 0 <= min(one, two) and max(one, two) < m and abs(x[1, two] - x[1, one]) > 1e-6:
+        if min(one, two) >= 0 and max(one, two) < m and abs(x[1, two] - x[1, one]) > 1e-6:
             gap, basis[0], basis[1] = x[1, two] - x[1, one], one, two
             inverse[0, 0], inverse[0, 1] = x[1, two] / gap, -x[1, one] / gap
             inverse[1, 0], inverse[1, 1] = -1 / gap, 1 / gap

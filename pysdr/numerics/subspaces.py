@@ -45,3 +45,19 @@ MEASURES: dict[str, Callable[[Array, Array], Array]] = {
     "benasseni": benasseni,
     "angle": angle,
 }
+
+
+def sample_influence(basis: Array, deleted: Array) -> Array:
+    """(n - 1) times (Bénasséni's coefficient less 1), for each of the n `deleted` bases."""
+    return (len(deleted) - 1) * (benasseni(span(deleted), span(basis)) - 1)
+
+
+def span(bases: Array) -> Array:
+    """Orthonormal columns, of which the first k span what the first k of `bases` do."""
+    spanning = np.array(bases)
+    for j in range(bases.shape[-1]):
+        column = spanning[..., j]
+        for earlier in range(j):
+            column -= np.vecdot(column, spanning[..., earlier])[..., None] * spanning[..., earlier]
+        column /= np.sqrt(np.vecdot(column, column))[..., None] + 1e-300
+    return spanning

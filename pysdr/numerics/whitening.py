@@ -20,6 +20,14 @@ def whiten(x: Array) -> tuple[Array, Array]:
     return centred @ root, root
 
 
+def inverse_root(covariance: Array, negligible: float = 1e-7) -> Array:
+    """S^-1/2 of each matrix, with zeros along directions of negligible variance."""
+    values, vectors = np.linalg.eigh(covariance)
+    return (
+        vectors * np.where(values > negligible, values, np.inf)[..., None, :] ** -0.5 @ vectors.mT
+    )
+
+
 def varies(variance: Array, mean: Array) -> Array:
     """Whether a column's spread is more than the rounding of its values."""
     return np.sqrt(np.maximum(variance, 0)) > 4e-15 * np.abs(mean)

@@ -17,7 +17,7 @@ from ..methods import having
 from ..methods.base import Estimate, Method
 from ..numerics.arrays import Array
 from ..numerics.sample import Source
-from ..numerics.whitening import independent, varies
+from ..numerics.whitening import varies
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,28 +34,22 @@ class Model:
     def of(cls, design: Design, method: Method) -> Model:
         """Prepare the rows, and set constant and aliased columns aside."""
         source = design.sample
-        if not design.formula.terms:
+        if not design.columns:
             return cls(design, method, source, np.arange(0), np.zeros(0, bool))
         _check_response(design, method)
         _check_size(source, method)
         source = method.prepare(source)
-        with np.errstate(all="ignore"):
-            within = None if method.penalised else source.standard.covariance
-            mean, sd = source.location
+        active = np.flatnonzero(method.usable(source))
+        mean, sd = source.location
         if not np.isfinite(sd).all():
             name = design.columns[int(np.isfinite(sd).argmin())].name
             raise SDRError(f"The values of {name} are too large to square. Rescale it.")
-        varying = varies(sd**2, mean)
-        active = np.flatnonzero(varying)
-        if within is not None:
-            active = active[np.diag(within)[active] > 1e-10 * sd[active] ** 2]
-            active = active[independent(within[np.ix_(active, active)])]
         if not len(active):
             raise SDRError(
                 f"Every predictor is constant in the rows used, or within groups: "
                 f"{checks.listing(term.label for term in design.formula.terms)}. Give one that varies."
             )
-        return cls(design, method, source.select(active), active, ~varying)
+        return cls(design, method, source.select(active), active, ~varies(sd**2, mean))
 
     @cached_property
     def names(self) -> list[str]:
@@ -85,6 +79,11 @@ def _check_response(design: Design, method: Method) -> None:
             f"{name} needs a numeric response or two classes, but "
             f"{design.formula.responses[0].label} has {max(source.classes)} classes. "
             f"Use {having('takes_classes')}."
+        )
+    if design.lazy is not None and not method.takes_partitions:
+        raise SDRError(
+            f"{name} needs the rows in memory. For a Dask frame use {having('takes_partitions')}, "
+            "or fit a sample of it."
         )
     if design.group_levels is not None and not method.takes_groups:
         raise SDRError(
@@ -149,6 +148,11 @@ class Fit:
     @property
     def direction_names(self) -> list[str]:
         return [f"Dir{j + 1}" for j in range(self.d)]
+
+    @property
+    def loading_index(self) -> pd.MultiIndex:
+        levels = [self.direction_names, self.model.names]
+        return pd.MultiIndex.from_product(levels, names=["direction", "column"])
 
     def frame(self, loadings: Array) -> pd.DataFrame:
         """Label a (p, d) array by predictor column and direction."""

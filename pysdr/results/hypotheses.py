@@ -75,7 +75,9 @@ class CoordinateTest:
 
     def describe(self, model: Model) -> str:
         if self.name == "robust":
-            return "robust (generalised covariance)"
+            used = model.source.resident.n
+            some = f", on a random {used:,} of the rows" if used < model.source.n else ""
+            return f"robust (generalised covariance{some})"
         given = "" if self.d is None else f", given d = {self.d}"
         count = f", {self.n_resamples:,} permutations" if self.name == "permutation" else ""
         return f"{self.name} ({model.method.name}{count}{given})"
@@ -138,6 +140,11 @@ def coordinate_test(
     table = test.table(model, sets, labels)
     if table["pvalue"].isna().any():
         notes.append("A term with no p-value is constant, or is determined by the other terms.")
+    if aliased := [name for name, cause in model.set_aside.items() if cause == "aliased"]:
+        notes.append(
+            f"The other terms do not include what was set aside ({checks.listing(aliased)}), so a "
+            "term that it duplicates takes the credit for both."
+        )
     if adjust is not None:
         table, note = _adjusted(table, adjust.lower())
         notes.append(note)

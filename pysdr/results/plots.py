@@ -9,10 +9,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from .. import checks
-from ..errors import Unavailable
 from ..numerics.arrays import Array, spaced
 from ..numerics.link import fit_link, robust_weights
 from . import reduction
+from .diagnostic_plots import BY_DETAIL
 from .drawing import BLUE, COLOURS, GREY, RED, cloud, legend, literal, panels, whole_ticks
 from .fit import Fit
 from .summary import standardised
@@ -21,11 +21,16 @@ _MOST_DIRECTIONS, _MOST_LOADINGS = 4, 30
 
 
 def draw(fit: Fit, kind: str) -> Figure:
-    checks.choice("kind", kind, _KINDS)
-    if kind == "scree" or fit.d:
-        return _KINDS[kind](fit)
-    figure = _KINDS[kind](Fit(fit.model, 1, fit.seed))
-    figure.suptitle("d = 0: the leading direction, which may be noise", fontsize="medium")
+    checks.choice("kind", kind, [*_KINDS, *BY_DETAIL])
+    shown = fit if fit.d or kind == "scree" else Fit(fit.model, 1, fit.seed)
+    if kind in BY_DETAIL and kind not in shown.estimate.details:
+        raise fit.model.method.lacks(
+            f"plot {kind!r} here",
+            "'criterion' and 'clusters' are for the cluster methods, and 'auc' for alpha='auto'.",
+        )
+    figure = (_KINDS | BY_DETAIL)[kind](shown)
+    if shown is not fit:
+        figure.suptitle("d = 0: the leading direction, which may be noise", fontsize="medium")
     return figure
 
 
@@ -33,13 +38,13 @@ def _colouring(fit: Fit, y: pd.DataFrame) -> tuple[Array | None, str, Any]:
     """Codes, a title and labels: of the first categorical response, else of the groups."""
     for name, column in y.select_dtypes("category").items():
         return column.cat.codes.to_numpy(), str(name), column.cat.categories
-    return reduction.in_memory(fit).groups, "group", fit.model.design.group_levels
+    return fit.model.source.resident.groups, "group", fit.model.design.group_levels
 
 
 def _summary(fit: Fit) -> Figure:
-    t, y = reduction.reduce(fit, None).iloc[:, :_MOST_DIRECTIONS], reduction.responses(fit)
+    t, y = reduction.reduce(fit).iloc[:, :_MOST_DIRECTIONS], reduction.responses(fit)
     codes, title, labels = _colouring(fit, y)
-    numeric, weights = y.select_dtypes("number"), reduction.in_memory(fit).weights
+    numeric, weights = y.select_dtypes("number"), fit.model.source.resident.weights
     if not numeric.shape[1]:
         figure = _classes(t, codes, title, labels, weights)
     else:
@@ -90,9 +95,9 @@ def _classes(t: pd.DataFrame, codes: Any, title: str, labels: Any, weights: Arra
 
 
 def _pairs(fit: Fit) -> Figure:
-    t, y = reduction.reduce(fit, None).iloc[:, :_MOST_DIRECTIONS], reduction.responses(fit)
+    t, y = reduction.reduce(fit).iloc[:, :_MOST_DIRECTIONS], reduction.responses(fit)
     codes, title, labels = _colouring(fit, y)
-    weights = reduction.in_memory(fit).weights
+    weights = fit.model.source.resident.weights
     shown = [
         (name, x.to_numpy()) for part in (y.select_dtypes("number"), t) for name, x in part.items()
     ]

@@ -1,12 +1,16 @@
 """The reduced predictors of fitted rows and of new ones."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..design.frames import Frame
+from ..design.recipe import Recipe
 from ..numerics.arrays import Array, blocks
 from ..numerics.sample import Sample
 from .fit import Fit
@@ -24,28 +28,47 @@ def project(columns: Sequence[Array] | Array, centre: Array, directions: Array, 
 
 
 def in_memory(fit: Fit) -> Sample:
-    """The fitted rows, in the user's order."""
+    """All the fitted rows, in the user's order. Partitioned data refuse."""
     source = fit.model.source
     return source if isinstance(source, Sample) else source.rows
 
 
-def centre(fit: Fit) -> Array:
-    return fit.model.source.location[0] if fit.d else np.zeros(0)
+def index(fit: Fit) -> pd.Index | None:
+    """A copy of the fitted rows' index, which the user is then free to rename."""
+    return None if fit.model.design.index is None else fit.model.design.index.copy()
 
 
-def reduce(fit: Fit, data: Any) -> pd.DataFrame:
-    design = fit.model.design
-    if data is None:
-        sample = in_memory(fit)
-        reduced = project(sample.columns, centre(fit), fit.directions, len(sample))
-        return pd.DataFrame(reduced, design.index, fit.direction_names, copy=False)
-    frame = Frame(data)
-    columns, kept = design.recipe.replay(frame)
-    reduced = np.full((len(frame), fit.d), np.nan)
-    if kept.any():
-        active = [columns[j] for j in fit.model.active]
-        reduced[kept] = project(active, centre(fit), fit.directions, int(kept.sum()))
-    return pd.DataFrame(reduced, frame.index, fit.direction_names, copy=False)
+@dataclass(frozen=True, eq=False)
+class Reducer:
+    """All that new rows need, and none of the fitted ones."""
+
+    recipe: Recipe
+    active: Array
+    centre: Array
+    directions: Array
+    names: list[str]
+
+    @classmethod
+    def of(cls, fit: Fit) -> Reducer:
+        model = fit.model
+        centre = model.source.location[0] if fit.d else np.zeros(0)
+        return cls(model.design.recipe, model.active, centre, fit.directions, fit.direction_names)
+
+    def __call__(self, data: Any) -> pd.DataFrame:
+        frame = Frame(data)
+        columns, kept = self.recipe.replay(frame)
+        reduced = np.full((len(frame), len(self.names)), np.nan)
+        if kept.any():
+            active = [columns[j] for j in self.active]
+            reduced[kept] = project(active, self.centre, self.directions, int(kept.sum()))
+        return pd.DataFrame(reduced, frame.index, self.names, copy=False)
+
+
+def reduce(fit: Fit) -> pd.DataFrame:
+    """The reduced predictors of the fitted rows that are in memory."""
+    sample = fit.model.source.resident
+    reduced = project(sample.columns, Reducer.of(fit).centre, fit.directions, len(sample))
+    return pd.DataFrame(reduced, index(fit), fit.direction_names, copy=False)
 
 
 def by_row(fit: Fit, values: Array) -> Array:
@@ -59,12 +82,12 @@ def by_row(fit: Fit, values: Array) -> Array:
 def responses(fit: Fit) -> pd.DataFrame:
     """The responses of the fitted rows, with classes by name."""
     design, columns = fit.model.design, {}
-    for factor, y in zip(design.formula.responses, in_memory(fit).y.T, strict=True):
+    for factor, y in zip(design.formula.responses, fit.model.source.resident.y.T, strict=True):
         levels = design.recipe.levels.get(factor)
         columns[factor.label] = (
             y if levels is None else pd.Categorical.from_codes(y.astype(int), levels)
         )
-    return pd.DataFrame(columns, design.index)
+    return pd.DataFrame(columns, index(fit))
 
 
 def row_table(fit: Fit) -> pd.DataFrame:

@@ -3,18 +3,28 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from .. import checks
+from ..design.frames import by_partition
 from ..errors import Unavailable
+from ..inference.selection import select
 from . import hypotheses, reduction
+from .choice import DimensionChoice
 from .elimination import Elimination, eliminate
 from .fit import Fit
 from .hypotheses import CoordinateTest, HypothesisTest
+from .influence import Influence, influence
+from .intervals import Bootstrap
+from .link import link
+from .prediction import Predictor
+from .reduction import Reducer
 from .summary import Summary, detail_frame, standardised, summarise
 
 if TYPE_CHECKING:
@@ -115,7 +125,133 @@ class SDRResults:
         >>> sdr("M ~ L + S", mussels, d=1).reduce(mussels.head(3)).shape
         (3, 1)
         """
-        return reduction.reduce(self._fit, data)
+        data = self._fit.model.design.lazy if data is None else data
+        return (
+            reduction.reduce(self._fit)
+            if data is None
+            else by_partition(Reducer.of(self._fit), data)
+        )
+
+    @cached_property
+    def _predictor(self) -> Predictor:
+        return Predictor.of(self._fit)
+
+    def _predict(self, data: Any, group: Any, probabilities: bool) -> Any:
+        design = self._fit.model.design
+        data, group = (
+            design.lazy if data is None else data,
+            design.group_name if group is None else group,
+        )
+        if data is None:
+            return self._predictor.fitted(self._fit, probabilities)
+        return by_partition(
+            partial(self._predictor, group=group, probabilities=probabilities), data
+        )
+
+    def predict(self, data: Any = None, *, group: Any = None) -> pd.Series | pd.DataFrame:
+        """The mean of a numeric response, or the likeliest class, through a flexible link.
+
+        The link's smoothing is chosen by leave-one-out loss. Outside the fitted range of a
+        reduced predictor, the prediction stays as it is at the edge.
+
+        Parameters
+        ----------
+        data : DataFrame or dict, optional
+            As in `reduce`.
+        group : array (n,) or str, optional
+            For a partial fit whose group was not given by name: that of each new row.
+
+        Examples
+        --------
+        >>> from pysdr import datasets, sdr
+        >>> fit = sdr("Sex ~ Ht + Wt + Bfat", datasets.load_ais(), method="sir")
+        >>> fit.predict({"Ht": [190], "Wt": [85], "Bfat": [8]}).tolist()
+        ['m']
+        """
+        return self._predict(data, group, False)
+
+    def predict_proba(self, data: Any = None, *, group: Any = None) -> pd.DataFrame:
+        """The probability of each class of a categorical response; see `predict`."""
+        return self._predict(data, group, True)
+
+    def link(self, formula: str | None = None) -> Any:
+        """A statsmodels fit of the response on `Dir1`, `Dir2`, ...: least squares, or a logit.
+
+        Its standard errors and p-values take the directions as known. They were fitted to
+        this response, so those p-values are too small: test with `coordinate_test`.
+
+        Parameters
+        ----------
+        formula : str, optional
+            Such as ``"Dir1 + Dir2 + I(Dir1^2)"``; by default linear in the directions.
+        """
+        return link(self._fit, formula)
+
+    def select_dimension(
+        self,
+        rule: str | None = None,
+        *,
+        max_d: int | None = None,
+        n_resamples: int | None = None,
+        rng: Rng = None,
+    ) -> DimensionChoice:
+        """Choose the number of directions. The fit itself does not change.
+
+        Parameters
+        ----------
+        rule : {"index", "test", "ladle", "bic", "bootstrap", "influence", "cv"}, optional
+            By default the method's own. docs/dimension.md describes them.
+        max_d : int, optional
+            The largest d to consider: by default 6 for a kernel method, 3 for "lasso-sir",
+            and otherwise 4.
+
+        Examples
+        --------
+        >>> from pysdr import datasets, sdr
+        >>> sdr("y ~ .", datasets.simulate("model-2", 500).data).select_dimension("ladle").d
+        2
+        """
+        self._require_terms()
+        model = self._fit.model
+        return DimensionChoice(
+            select(model.method, model.source, self._seed(rng), rule, max_d, n_resamples)
+        )
+
+    def influence(self, exact: bool = False) -> Influence:
+        """How far deleting each row moves the subspace: `sif`, `esif`, `auc` and `plot()`.
+
+        Slices, clusters and other tuning stay as they were fitted. `exact=True` refits
+        without each row; the default updates the fit instead.
+        """
+        self._require_directions()
+        return influence(self._fit, exact)
+
+    def bootstrap(self, *, n_resamples: int | None = None, rng: Rng = None) -> Bootstrap:
+        """Refit on resampled rows, with d held fixed: 500 times, or 200 for a slow method."""
+        self._require_directions()
+        if n_resamples is None and rng is None:
+            return self._bootstrap
+        return Bootstrap.of(self._fit, n_resamples, self._seed(rng))
+
+    @cached_property
+    def _bootstrap(self) -> Bootstrap:
+        return Bootstrap.of(self._fit, None, self._fit.seed)
+
+    def conf_int(
+        self, level: float = 0.95, *, n_resamples: int | None = None, rng: Rng = None
+    ) -> pd.DataFrame:
+        """Bootstrap intervals for the loadings: `lower` and `upper`, by (direction, column).
+
+        With d > 1 they are for the vector in the true subspace nearest each fitted direction.
+
+        Examples
+        --------
+        >>> from pysdr import datasets, sdr
+        >>> sdr("M ~ L + S", datasets.load_mussels(), method="lad").conf_int().shape
+        (2, 2)
+        """
+        checks.fraction("level", level)
+        return self.bootstrap(n_resamples=n_resamples, rng=rng).conf_int(level)
 
     def summary(
         self, *, test: str = "robust", n_resamples: int | None = None, rng: Rng = None
@@ -222,7 +358,7 @@ class SDRResults:
         self._require_terms()
         return hypotheses.dimension_test(self._fit, test, max_d, n_resamples, self._seed(rng))
 
-    def plot(self, kind: str = "summary") -> Figure:
+    def plot(self, kind: str = "summary", *, intervals: bool = True) -> Figure:
         """Draw the fit and return the figure, without showing it.
 
         Parameters
@@ -231,11 +367,20 @@ class SDRResults:
             "summary": the response against each reduced predictor, with a smoother.
             "pairs": their scatterplot matrix. "scree": the eigenvalues. "loadings": the
             standardised directions. A method may add "criterion", "clusters" or "auc".
+        intervals : bool
+            Whether "loadings" shows the bootstrap intervals, where there can be any.
         """
         from . import plots
 
         self._require_terms()
+        if kind == "loadings" and checks.flag("intervals", intervals):
+            with suppress(Unavailable):
+                return self.bootstrap().plot()
         return plots.draw(self._fit, kind)
+
+    def _require_directions(self) -> None:
+        if not self.d:
+            raise Unavailable("This fit has no direction, since d = 0. Fit it again with d=1.")
 
     def _require_terms(self) -> None:
         if not self.terms:

@@ -11,11 +11,13 @@ import pandas as pd
 from .. import checks
 from ..errors import Unavailable
 from ..methods.base import Detail
+from .choice import DimensionChoice
 from .fit import Fit, normalise, unit
 from .hypotheses import CoordinateTest, HypothesisTest, coordinate_test, dimension_test
+from .reduction import by_row
 from .report import Page, Report, Table
 
-_MOST_ROWS, _MOST_EIGENVALUES = 60, 6
+MOST_ROWS, _MOST_EIGENVALUES = 60, 6
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -50,12 +52,16 @@ def summarise(fit: Fit, test: CoordinateTest) -> Summary:
         add_test(lambda: coordinate_test(model, test), "No p-values are shown.")
         if estimate.eigenvalues is not None:
             tables.append(_eigenvalues(fit))
+        shown = len(tables)
         add_test(lambda: dimension_test(fit, "asymptotic", None, None, fit.seed), None)
+        if fit.selection and len(tables) == shown:
+            title = f"Choice of d, by {fit.selection.rule}"
+            tables.append(Table.of(title, DimensionChoice(fit.selection).table))
     for detail in estimate.details.values():
         frame = detail_frame(fit, detail)
         if detail.directions is not None:
             frame = frame.astype(object).T.rename_axis(frame.index.name)
-        tables.append(Table.of(detail.title, frame.head(_MOST_ROWS)))
+        tables.append(Table.of(detail.title, frame.head(MOST_ROWS)))
     title = f"Sufficient dimension reduction: {model.method.title}"
     return Summary(Page(title, _facts(fit), tables, notes))
 
@@ -98,6 +104,12 @@ def _facts(fit: Fit) -> dict[str, str]:
             facts["Classes"] = "; ".join(filter(None, [facts.get("Classes"), classes]))
     if design.group_levels is not None:
         facts["Groups"] = f"{checks.listing(design.group_levels)} (a partial fit)"
+    if (aside := fit.estimate.by_row.get("set aside")) is not None and aside.any():
+        assert design.index is not None
+        labels = design.index[by_row(fit, aside)]
+        facts["Rows set aside"] = (
+            f"{len(labels):,}, far out in the predictors: {checks.listing(labels)}"
+        )
     how = (
         f", chosen by {fit.selection.rule}"
         if fit.selection
@@ -116,9 +128,9 @@ def _directions(fit: Fit) -> Table:
     title = "Directions, for the predictors as they are and standardised (std)"
     size = scaled.abs().max(axis=1).to_numpy()
     shown = np.flatnonzero(size) if fit.model.method.penalised else np.arange(len(size))
-    if len(shown) > _MOST_ROWS:
-        title += f": the {_MOST_ROWS} largest of {len(shown):,} rows"
-        shown = np.sort(np.argsort(-size, kind="stable")[:_MOST_ROWS])
+    if len(shown) > MOST_ROWS:
+        title += f": the {MOST_ROWS} largest of {len(shown):,} rows"
+        shown = np.sort(np.argsort(-size, kind="stable")[:MOST_ROWS])
     elif len(shown) < len(size):
         title += f": the {len(shown)} columns selected"
     return Table.of(title, frame.iloc[shown])

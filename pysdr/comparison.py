@@ -1,0 +1,152 @@
+"""Several fits side by side."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from . import checks
+from .errors import SDRError
+from .inference.validation import predictions
+from .numerics.arrays import Array
+from .numerics.subspaces import angle, span
+from .progress import track
+from .results.fit import Fit
+from .results.reduction import in_memory, reduce
+from .results.report import Page, Report, Table
+from .results.results import SDRResults
+from .results.summary import MOST_ROWS
+
+_VALIDATED_ROWS = 20_000
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Comparison(Report):
+    """The result of `compare`.
+
+    Attributes
+    ----------
+    table : DataFrame
+        By fit: `d`, and the cross-validated `error` with its standard error `se`. For numbers
+        that is 1 - R², beside `r2` and the `median_error`, which outliers do not sway. For
+        classes it is the Brier score over that of guessing, beside the `accuracy`.
+    directions : DataFrame
+        The standardised directions, by (fit, direction).
+    distances : DataFrame
+        The largest angle, in degrees, between two fits' reduced predictors.
+    """
+
+    table: pd.DataFrame
+    directions: pd.DataFrame
+    distances: pd.DataFrame
+    folds: int
+
+    @property
+    def best(self) -> str:
+        """The name of the fit with the least error."""
+        return str(self.table["error"].idxmin())
+
+    def _page(self) -> Page:
+        used = self.directions[self.directions.fillna(0).any(axis=1)].head(MOST_ROWS)
+        tables = [
+            Table.of(
+                f"{self.folds}-fold cross-validation, with the directions refitted", self.table
+            ),
+            Table.of("Standardised directions", used),
+            Table.of("Largest angle between the reduced predictors, in degrees", self.distances),
+        ]
+        notes = [
+            "error is the share of the response's variance that is left unexplained. Each fit "
+            "keeps its d and its terms: if these rows chose them, its error is a little optimistic.",
+            "Where d differs, the angle says how nearly the smaller subspace lies in the larger.",
+        ]
+        return Page("Comparison of fits", {"Least error": self.best}, tables, notes)
+
+
+def compare(
+    fits: Iterable[SDRResults] | Mapping[str, SDRResults],
+    *,
+    folds: int = 10,
+    rng: int | np.random.Generator = 0,
+) -> Comparison:
+    """Set fits of one response on the same rows side by side, to choose among them.
+
+    Parameters
+    ----------
+    fits : list of SDRResults, or a dict of them by name
+    folds : int
+        For cross-validation, which uses at most 20,000 rows.
+    rng : int or Generator
+
+    Examples
+    --------
+    >>> from pysdr import compare, datasets, sdr
+    >>> mussels = datasets.load_mussels()
+    >>> fits = [sdr("M ~ L + S + W", mussels, method, d=1) for method in ("sir", "save")]
+    >>> compare(fits).best
+    'sir'
+    """
+    named = _named(fits)
+    checks.integer("folds", folds, 2, 1_000)
+    seed, first = checks.seed(rng), in_memory(next(iter(named.values()))._fit)
+    for name, one in named.items():
+        own = in_memory(one._fit)
+        same = np.array_equal(own.y, first.y) and np.array_equal(own.counts, first.counts)
+        if not same or own.classes != first.classes:
+            raise SDRError(
+                f"Fit {name!r} has another response, or other rows, than the first, so their errors "
+                "cannot be compared. Drop the rows with missing values before fitting."
+            )
+    scores = {
+        name: _scores(named[name]._fit, folds, seed) for name in track(list(named), "Comparing")
+    }
+    root = np.sqrt(first.counts)[:, None]
+    spans = [span(root * reduce(one._fit).to_numpy()) for one in named.values()]
+    angles = [
+        [round(float(angle(a, b)), 9) if a.size and b.size else np.nan for b in spans]
+        for a in spans
+    ]
+    return Comparison(
+        pd.DataFrame.from_dict(scores, "index").rename_axis("fit"),
+        pd.concat({name: one.standardised_directions for name, one in named.items()}, axis=1),
+        pd.DataFrame(angles, list(named), list(named)),
+        folds,
+    )
+
+
+def _named(fits: Iterable[SDRResults] | Mapping[str, SDRResults]) -> dict[str, SDRResults]:
+    each = list(
+        fits.values() if isinstance(fits, Mapping) else fits if isinstance(fits, Iterable) else ()
+    )
+    if not each or not all(isinstance(one, SDRResults) for one in each):
+        raise SDRError("fits must be a list of results of sdr(), or a dict of them by name.")
+    names = (
+        [str(name) for name in fits] if isinstance(fits, Mapping) else [one.method for one in each]
+    )
+    numbered = [
+        f"{name} ({i + 1})" if names.count(name) > 1 else name for i, name in enumerate(names)
+    ]
+    return dict(zip(numbered, each, strict=True))
+
+
+def _scores(fit: Fit, folds: int, seed: int) -> dict[str, float]:
+    rows = fit.model.source.subsample(_VALIDATED_ROWS)
+    found = predictions(fit.model.method, rows, fit.d, folds, seed)
+    truths = [
+        np.eye(k)[y.astype(int)] if k else y[:, None]
+        for y, k in zip(rows.y.T, rows.classes, strict=True)
+    ]
+    errors = np.mean([_relative(*pair) for pair in zip(truths, found, strict=True)], axis=0)
+    scores = {"d": fit.d, "error": errors.mean(), "se": errors.std() / np.sqrt(len(errors))}
+    if len(found) > 1:
+        return scores
+    if rows.classes[0]:
+        return scores | {"accuracy": np.mean(found[0].argmax(axis=1) == rows.y[:, 0])}
+    return scores | {"r2": 1 - errors.mean(), "median_error": np.median(np.abs(rows.y - found[0]))}
+
+
+def _relative(truth: Array, predicted: Array) -> Array:
+    return ((truth - predicted) ** 2).sum(axis=1) / truth.var(axis=0).sum()

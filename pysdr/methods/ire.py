@@ -1,0 +1,173 @@
+"""The inverse regression estimator (Cook and Ni 2005)."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import chdtrc
+
+from ..errors import SDRError
+from ..numerics.arrays import Array, blocks
+from ..numerics.sample import Sample, Source
+from ..numerics.whitening import complement, orthonormal
+from .base import Columns, Estimate
+from .sliced import SlicingMethod
+from .sliced_coordinates import residual_basis
+
+_MOST_MOMENTS, _REFITTED_ROWS = 2_000, 600
+
+
+@dataclass(frozen=True, eq=False)
+class Discrepancy:
+    """`zeta` (p, k) holds contrasts of the slice means of z; `gamma` is n times its covariance."""
+
+    zeta: Array
+    gamma: Array
+
+    @classmethod
+    def of(cls, source: Source) -> Discrepancy:
+        def sums(part: Sample) -> list[Array]:
+            total = np.zeros((zeta.size, zeta.size))
+            for piece in part.chunks(400_000 // zeta.shape[1]):
+                rows = _contributions(source, piece) * np.sqrt(piece.counts)[:, None]
+                total += rows.T @ rows
+            return [total]
+
+        zeta = _contrasts(source)[1]
+        return cls(zeta, source.total(sums)[0] / source.n)
+
+    @cached_property
+    def weight(self) -> Array:
+        """The inverse of `gamma`, as (p, k, p, k)."""
+        values, vectors = np.linalg.eigh(self.gamma)
+        if values[0] < 1e-10 * values[-1]:
+            raise SDRError(
+                "method='ire' cannot weigh the slice means, because their covariance is singular. "
+                "Rare levels or too many slices cause this. Use fewer slices, or method='sir'."
+            )
+        return ((vectors / values) @ vectors.T).reshape(*self.zeta.shape, *self.zeta.shape)
+
+    def minimise(self, d: int, space: Array | None = None) -> tuple[float, Array, Array]:
+        """The least discrepancy from B C, with B (p, d) inside `space`; and B and C."""
+        space = np.eye(len(self.zeta)) if space is None else space
+        pull = np.tensordot(self.weight, self.zeta)
+        whole = float((pull * self.zeta).sum())
+        if not d:
+            return whole, space[:, :0], self.zeta[:0]
+        weight = np.einsum("pa,pkql,qb->akbl", space, self.weight, space, optimize=True)
+        axes = np.linalg.svd(space.T @ self.zeta, full_matrices=False).U
+        choices = [[*range(d - 1), last] for last in range(d - 1, min(d + 2, axes.shape[1]))]
+        choices += [[*range(1, d + 1)]] if 1 < d < axes.shape[1] else []
+        gain, b, c = max(
+            (_alternate(weight, space.T @ pull, axes[:, chosen]) for chosen in choices),
+            key=lambda found: np.float32(found[0]),
+        )
+        return max(whole - gain, 0.0), space @ b, c
+
+
+def _best_partner(weight: Array, pull: Array, held: Array) -> tuple[Array, float]:
+    """With one factor `held`, on the first axis of `pull`: the other, and the gain in fit."""
+    (p, k), d = pull.shape, held.shape[1]
+    normal = held.T @ (held.T @ weight.reshape(p, -1)).reshape(d * k, p, k)
+    target = (held.T @ pull).ravel()
+    solved = np.linalg.solve(normal.reshape(d * k, d * k), target)
+    return solved.reshape(d, k), float(solved @ target)
+
+
+def _alternate(weight: Array, pull: Array, b: Array) -> tuple[float, Array, Array]:
+    swapped, before = np.ascontiguousarray(weight.transpose(1, 0, 3, 2)), 0.0
+    for _ in range(2_000):
+        c, gain = _best_partner(weight, pull, b)
+        if gain - before <= 1e-13 * gain:
+            break
+        b, before = orthonormal(_best_partner(swapped, pull.T, orthonormal(c.T))[0].T), gain
+    return gain, b, c
+
+
+def _contrasts(source: Source) -> tuple[Array, Array]:
+    """Orthonormal scores (slices, k) of the slices, and their covariance with z."""
+    shares = source.standard.shares
+    scores = complement(np.sqrt(shares)[:, None]) / np.sqrt(shares)[:, None]
+    return scores, (source.standard.means.T * shares) @ scores
+
+
+def _contributions(source: Source, part: Sample) -> Array:
+    """(rows, p k): z times the residuals of the scores on z."""
+    (scores, zeta), z = _contrasts(source), source.standard.whiten(part.x, part.labels)
+    return (z[:, :, None] * (scores[part.labels] - z @ zeta)[:, None]).reshape(len(z), -1)
+
+
+@dataclass(frozen=True)
+class IRE(SlicingMethod):
+    name, title = "ire", "inverse regression estimator"
+    rules = ("index", "test", "bootstrap", "influence", "cv")
+    exhaustive, resamples = False, 200
+
+    def default_slices(self, n: float, p: int) -> float:
+        """The covariance of all the slice means has to be estimated."""
+        return min(max(n / (5 * p), 3), n / (2 * p), 8, 1 + _MOST_MOMENTS / p)
+
+    def prepare(self, source: Source) -> Source:
+        source = super().prepare(source)
+        most = min(_MOST_MOMENTS, source.n - 2)
+        remedy = "Use fewer slices or predictors, or method='sir'."
+        self.limit(source.p * (len(source.slice_groups) - 1), most, "slice means here", remedy)
+        return source
+
+    def max_d(self, source: Source) -> int:
+        return min(source.p, len(source.slice_groups) - 1)
+
+    def fit(self, source: Source, d: int, seed: int) -> Estimate:
+        value, b, c = Discrepancy.of(source).minimise(d)
+        ordered = b @ np.linalg.svd(c).U if d else b
+        facts = self.slice_facts(source.moments.counts) | {"Discrepancy": f"{source.n * value:.6g}"}
+        return Estimate(source.standard.root @ ordered, facts=facts)
+
+    def dimension_test(self, source: Source, nulls: Sequence[int]) -> Columns:
+        discrepancy = Discrepancy.of(source)
+        p, k = discrepancy.zeta.shape
+        statistic = [source.n * discrepancy.minimise(m)[0] for m in nulls]
+        return _chi_squared(statistic, [(p - m) * (k - m) for m in nulls])
+
+    def coordinate_test(
+        self, source: Source, hypotheses: Sequence[Array], d: int | None
+    ) -> Columns:
+        """The marginal test, or the conditional one given d."""
+        discrepancy = Discrepancy.of(source)
+        p, k = discrepancy.zeta.shape
+        least, statistic = 0.0 if d is None else discrepancy.minimise(d)[0], []
+        for columns in hypotheses:
+            tested = residual_basis(source.standard, columns)[0]
+            if d is None:
+                pick = np.kron(tested, np.eye(k))
+                own = Discrepancy(tested.T @ discrepancy.zeta, pick.T @ discrepancy.gamma @ pick)
+                statistic.append(own.minimise(0)[0])
+            else:
+                statistic.append(max(discrepancy.minimise(d, complement(tested))[0] - least, 0))
+        df = [len(columns) * (d or k) for columns in hypotheses]
+        return _chi_squared(source.n * np.array(statistic), df)
+
+    def leave_one_out(self, source: Source, estimate: Estimate) -> Array | None:
+        """One Gauss-Newton step, with the changes in zeta and gamma. Few rows are refitted."""
+        if source.n <= _REFITTED_ROWS:
+            return None
+        discrepancy, (p, d) = Discrepancy.of(source), estimate.basis.shape
+        _, b, c = discrepancy.minimise(d)
+        others, k = complement(b), c.shape[1]
+        slopes = np.hstack([np.kron(others, c.T), np.kron(b, np.eye(k))])
+        weight = discrepancy.weight.reshape(p * k, -1)
+        gains = np.linalg.solve(slopes.T @ weight @ slopes, slopes.T @ weight)[: (p - d) * d]
+        misfit, rows = weight @ (discrepancy.zeta - b @ c).ravel(), source.rows
+        bases = np.empty((source.n, p, d))
+        for some in blocks(source.n, 4_096):
+            own = _contributions(source, rows.take(np.arange(some.start, some.stop), False))
+            tilts = (own @ misfit - 1)[:, None] * own @ gains.T / (source.n - 1)
+            bases[some] = source.standard.root @ (b + others @ tilts.reshape(len(own), p - d, d))
+        return bases
+
+
+def _chi_squared(statistic: Array | list[float], df: list[int]) -> Columns:
+    return {"statistic": statistic, "df": df, "pvalue": chdtrc(df, statistic)}

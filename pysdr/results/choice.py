@@ -1,0 +1,46 @@
+"""The choice of d by one rule, as a table and a plot."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from ..inference.dimension import Selection
+from .report import Page, Report, Table
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class DimensionChoice(Report):
+    """The number of directions that a rule chooses, with its evidence."""
+
+    _selection: Selection
+
+    @property
+    def d(self) -> int:
+        """The number chosen."""
+        return self._selection.d
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """The rule's criterion, indexed by d."""
+        return pd.DataFrame(self._selection.table, copy=True).set_index("d")
+
+    @property
+    def samples(self) -> pd.DataFrame:
+        """The values behind the boxplots of "bootstrap" and "influence", a column for each d."""
+        return pd.DataFrame(self._selection.samples, copy=True).rename_axis(columns="d")
+
+    def plot(self) -> Figure:
+        """The criterion against d, or its boxplots."""
+        from . import diagnostic_plots
+
+        return diagnostic_plots.selection(self._selection, self.table)
+
+    def _page(self) -> Page:
+        facts = {"Rule": self._selection.rule, "Dimension": f"d = {self.d}"}
+        return Page("Choice of dimension", facts, [Table.of("", self.table)], self._selection.notes)

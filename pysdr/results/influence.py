@@ -1,0 +1,87 @@
+"""How far each row moves the fitted subspace."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from .. import checks
+from ..inference.bootstrap import nearest, unitless
+from ..inference.influence import deleted_bases
+from ..numerics.arrays import blocks
+from ..numerics.subspaces import benasseni, span
+from .fit import Fit, unit
+from .reduction import by_row, index
+from .report import Page, Report, Table
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Influence(Report):
+    """The effect of deleting each row; for a weighted row, one of its copies.
+
+    Attributes
+    ----------
+    sif : Series
+        (n - 1) times (Bénasséni's coefficient less 1), for the whitened predictors. It is at
+        most 0, and lower for a row with more influence.
+    esif : DataFrame
+        (n - 1) times the directions less those without the row, by (direction, column).
+    auc : float
+        The area under the curve of sorted absolute `sif`, which is their mean.
+    """
+
+    sif: pd.Series
+    esif: pd.DataFrame
+    auc: float
+    exact: bool
+
+    def largest(self, count: int = 10) -> pd.Series:
+        """The `sif` of the most influential rows."""
+        return self.sif.nsmallest(count)
+
+    def plot(self) -> Figure:
+        """The smoothed curve of sorted absolute `sif`, with the largest rows named."""
+        from . import diagnostic_plots
+
+        return diagnostic_plots.influence(self.sif, self.auc)
+
+    def _page(self) -> Page:
+        facts = {
+            "Found by": "refitting" if self.exact else "updating the fit",
+            "AUC": f"{self.auc:.4g}",
+        }
+        notes = [
+            "SIF is (n - 1) times the distance that deleting the row moves the subspace, negated."
+        ]
+        if self.sif.isna().any():
+            rows = checks.listing(self.sif.index[self.sif.isna()])
+            notes.append(f"No fit is possible without these rows, so they have no SIF: {rows}.")
+        table = Table.of("The most influential rows", self.largest().to_frame())
+        return Page("Influence", facts, [table], notes)
+
+
+def influence(fit: Fit, exact: bool) -> Influence:
+    method, source, directions = fit.model.method, fit.model.source, fit.directions
+    bases = deleted_bases(method, source, fit.estimate, checks.flag("exact", exact), fit.seed)
+    sif, fitted = np.empty(source.n), span(unitless(method, source, directions))
+    esif = bases.reshape(len(bases), -1)
+    for rows in blocks(source.n, 400_000 // directions.size):
+        sif[rows] = (source.n - 1) * (
+            benasseni(span(unitless(method, source, bases[rows])), fitted) - 1
+        )
+        change = (source.n - 1) * (
+            directions - unit(nearest(method, source, bases[rows], directions))
+        )
+        esif[rows] = change.mT.reshape(len(change), -1)
+    return Influence(
+        pd.Series(by_row(fit, sif), index(fit), name="sif"),
+        pd.DataFrame(by_row(fit, esif), index(fit), fit.loading_index, copy=False),
+        abs(float(np.nanmean(sif))),
+        exact,
+    )

@@ -1,0 +1,126 @@
+"""`sdr()` as a scikit-learn transformer. It needs the `sklearn` extra."""
+
+from __future__ import annotations
+
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
+
+from . import checks
+from .api import sdr
+from .methods import METHODS
+from .numerics.arrays import Array
+
+__all__ = ["SDR"]
+
+_OPTIONS = ("slices", "ridge", "penalty", "k", "quantile", "alpha", "refine", "variant", "target")
+_MOST_CODES = 20
+
+
+class SDR(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+    """Reduce numeric predictors to the few linear combinations that the target depends on.
+
+    Parameters
+    ----------
+    method : str
+        As in `pysdr.sdr`.
+    d : int, optional
+        The number of output columns. By default it is chosen from the data, and is at least 1.
+    slices, ridge, penalty, k, quantile, alpha, refine, variant, target : optional
+        The method's own options, as in `pysdr.sdr`. With no more distinct rows than columns,
+        `ridge` defaults to 1. A sliced method takes up to 20 integer codes as classes.
+    marginal : str, optional
+        `transform` of `pysdr.sdr`, whose name a transformer needs for itself.
+    random_state : int
+        `rng` of `pysdr.sdr`.
+
+    Attributes
+    ----------
+    components_ : array (d, n_features)
+        The directions, with zeros for any column that was set aside.
+    results_ : SDRResults
+        The whole fit, with its tests and plots. Its predictors are called x0, x1, ...
+        unless X had column names.
+
+    Examples
+    --------
+    >>> from pysdr import datasets
+    >>> mussels = datasets.load_mussels()
+    >>> SDR("sir", d=1).fit_transform(mussels[["L", "S", "W"]], mussels["M"]).shape
+    (82, 1)
+    """
+
+    def __init__(
+        self,
+        method: str = "dr",
+        *,
+        d: int | None = None,
+        slices: int | None = None,
+        ridge: float | None = None,
+        penalty: float | None = None,
+        k: int | None = None,
+        quantile: float | None = None,
+        alpha: float | str | None = None,
+        refine: bool | None = None,
+        variant: str | None = None,
+        target: str | None = None,
+        marginal: str | None = None,
+        random_state: int = 0,
+    ) -> None:
+        self.method, self.d, self.slices, self.ridge = method, d, slices, ridge
+        self.penalty, self.k, self.quantile, self.alpha = penalty, k, quantile, alpha
+        self.refine, self.variant, self.target = refine, variant, target
+        self.marginal, self.random_state = marginal, random_state
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        return tags
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> SDR:
+        """Find the directions. `sample_weight` holds frequencies, which are whole numbers."""
+        X, y = validate_data(self, X, y, dtype=float, multi_output=True, ensure_min_samples=4)
+        weights = _check_sample_weight(sample_weight, X, ensure_non_negative=True)
+        frame, responses = self._frame(X), y.reshape(len(y), -1)
+        names = [f"y{j or ''}" for j in range(responses.shape[1])]
+        while frame.columns.isin(names).any():
+            names = [f"{name}_" for name in names]
+        frame[names] = responses
+        options = {name: value for name in _OPTIONS if (value := getattr(self, name)) is not None}
+        own = [
+            field.name for field in fields(METHODS[checks.choice("method", self.method, METHODS)])
+        ]
+        used = weights > 0
+        if (
+            "ridge" in own
+            and len(np.unique((X @ np.cos(range(X.shape[1])))[used].round(9))) <= X.shape[1] + 1
+        ):
+            options.setdefault("ridge", 1.0)
+        if "slices" in own and self.slices is None and y.dtype.kind in "iu" and y.ndim == 1:
+            codes = len(np.unique(y[used]))
+            if codes <= min(_MOST_CODES, weights.sum() / 10):
+                options["slices"] = y
+        options |= {"transform": self.marginal, "rng": self.random_state}
+        options["weights"] = None if sample_weight is None else weights
+        formula = " + ".join(names) + " ~ ."
+        self.results_ = sdr(formula, frame, self.method, d=self.d, **options)
+        if not self.results_.d:
+            self.results_ = sdr(formula, frame, self.method, d=1, **options)
+        self.components_ = np.zeros((self.results_.d, X.shape[1]))
+        self.components_[:, self.results_._fit.model.active] = self.results_.directions.T
+        self._n_features_out = self.results_.d
+        return self
+
+    def transform(self, X: Any) -> Array:
+        """The reduced predictors, (n_samples, d)."""
+        check_is_fitted(self)
+        frame = self._frame(validate_data(self, X, dtype=float, reset=False))
+        return self.results_.reduce(frame).to_numpy(copy=True)
+
+    def _frame(self, X: Array) -> pd.DataFrame:
+        names = getattr(self, "feature_names_in_", [f"x{j}" for j in range(X.shape[1])])
+        return pd.DataFrame(X, columns=names)
