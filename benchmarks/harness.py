@@ -25,6 +25,7 @@ def _batch(function, arguments, seeds):
 def pool():
     """Worker processes of one thread each, to be used in a `with` block."""
     os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = "1"
+    os.environ["TQDM_DISABLE"] = "1"
     return ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn"))
 
 

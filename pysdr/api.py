@@ -104,6 +104,11 @@ def sdr(
             model = Model.of(build_partitioned(data, *request, thorough=False), chosen)
         except Miscounted:
             model = Model.of(build_partitioned(data, *request, thorough=True), chosen)
+    if not model.source.p:
+        raise SDRError(
+            "Every predictor is constant in the rows used, or within groups: "
+            f"{checks.listing(term.label for term in parsed.terms)}. Give one that varies."
+        )
     if aside := model.set_aside:
         named = checks.listing(f"{name} ({cause})" for name, cause in aside.items())
         warnings.warn(f"These predictors were set aside: {named}.", SDRWarning, stacklevel=2)

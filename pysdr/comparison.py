@@ -60,7 +60,7 @@ class Comparison(Report):
         ]
         notes = [
             "error is the share of the response's variance that is left unexplained. Each fit "
-            "keeps its d and its terms: if these rows chose them, its error is a little optimistic.",
+            "keeps its d and terms: if these rows chose them, its error is a little optimistic.",
             "Where d differs, the angle says how nearly the smaller subspace lies in the larger.",
         ]
         return Page("Comparison of fits", {"Least error": self.best}, tables, notes)
@@ -85,9 +85,9 @@ def compare(
     --------
     >>> from pysdr import compare, datasets, sdr
     >>> mussels = datasets.load_mussels()
-    >>> fits = [sdr("M ~ L + S + W", mussels, method, d=1) for method in ("sir", "save")]
+    >>> fits = [sdr("M ~ L + S + W", mussels, method, d=1) for method in ("phd", "lad")]
     >>> compare(fits).best
-    'sir'
+    'lad'
     """
     named = _named(fits)
     checks.integer("folds", folds, 2, 1_000)
@@ -97,8 +97,8 @@ def compare(
         same = np.array_equal(own.y, first.y) and np.array_equal(own.counts, first.counts)
         if not same or own.classes != first.classes:
             raise SDRError(
-                f"Fit {name!r} has another response, or other rows, than the first, so their errors "
-                "cannot be compared. Drop the rows with missing values before fitting."
+                f"Fit {name!r} has another response, or other rows, than the first, so their "
+                "errors cannot be compared. Drop the rows with missing values before fitting."
             )
     scores = {
         name: _scores(named[name]._fit, folds, seed) for name in track(list(named), "Comparing")

@@ -185,11 +185,6 @@ def check_design(design: Design, varying: list[bool], given: int | None) -> None
                 "to explain. Check the column, and any filter on the rows."
             )
         _check_slices(f"The response {factor.label}", classes, sample.n)
-    if not design.columns:
-        raise SDRError(
-            "Every predictor is constant in the rows used: "
-            f"{checks.listing(term.label for term in formula.terms)}. Give one that varies."
-        )
     _check_slices("slices", given or 0, sample.n)
 
 

@@ -45,7 +45,7 @@ class _Reader:
             if state or factor in evaluated.whole:
                 raise SDRError(
                     f"{factor.label} learns from all the rows at once, which partitions do not "
-                    "allow. Compute it as a column of the Dask frame first, or use I(x^2) and the like."
+                    "allow. Compute it as a column of the Dask frame first."
                 )
         return evaluated
 

@@ -14,7 +14,7 @@ from ..progress import track
 from .bootstrap import distances, resampled, unitless
 from .dimension import Search, Selection
 from .influence import deleted_bases
-from .validation import folds, reduced
+from .validation import folds, trained
 
 _FOLDS, _CLEAR = 5, 1.5
 _NEVER_ZERO = "This rule compares d = 1, 2, ...: it cannot answer 0."
@@ -97,16 +97,15 @@ def by_validation(search: Search) -> Selection:
     method, seed, most = search.method, search.seed, search.most
     rows = search.source.subsample(method.rule_rows)
     rows = rows.select(np.flatnonzero(method.usable(rows)))
-    most, t = min(most, method.max_d(rows)), rows.x[:, :0]
-    if method.nested:
+    most = min(most, method.max_d(rows))
+    if method.penalised:
         estimate = method.fit(rows, most, seed)
-        method, t = method.tuned(estimate), (rows.x - rows.location[0]) @ estimate.basis
-    targets = method.scores(rows, t if method.nested else rows.z)
+        method = method.tuned(estimate)
+    z = (rows.x - rows.location[0]) @ estimate.basis if method.penalised else rows.z
+    targets = method.scores(rows, z)
     errors = np.empty((most + 1, len(rows)))
     for train, test in folds(rows, _FOLDS, seed):
-        for d in range(most, -1, -1):
-            t = t[:, :d] if method.nested and d < most else reduced(method, rows, train, d, seed)
-            inputs = np.hstack([t, rows.indicators])
+        for d, inputs in enumerate(trained(method, rows, train, most, seed, every=True)):
             link = fit_link(inputs[train], targets[train])
             held = np.clip(inputs[test], inputs[train].min(axis=0), inputs[train].max(axis=0))
             errors[d, test] = ((targets[test] - link(held)) ** 2).sum(axis=1)
@@ -115,7 +114,7 @@ def by_validation(search: Search) -> Selection:
     losses = np.sqrt(errors + errors.mean(axis=1).min())
     excess = losses - losses[losses.mean(axis=1).argmin()]
     behind = excess.mean(axis=1) * np.sqrt(len(rows)) / (excess.std(axis=1) + 1e-4)
-    table = {"d": range(most + 1), "error": errors.mean(axis=1), "behind the best, in se": behind}
+    table = {"d": range(most + 1), "error": errors.mean(axis=1), "se behind best": behind}
     note = "The error is the share of variance that left-out rows leave unexplained."
     rule = f"{_FOLDS}-fold cross-validation"
     return Selection(int(np.argmax(behind <= _CLEAR)), rule, table, "error", notes=(note,))

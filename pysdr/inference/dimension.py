@@ -68,7 +68,7 @@ def _first_accepted(pvalues: Sequence[float], level: float) -> int:
 
 
 def by_tests(search: Search, level: float = 0.05) -> Selection:
-    """The first d that is not rejected: by asymptotic tests if there are any, else by permutation."""
+    """The first d not rejected: by asymptotic tests if there are any, else by permutation."""
     method, source = search.method, search.source
     try:
         table, name = method.dimension_test(source, range(search.most)), "asymptotic"

@@ -18,6 +18,8 @@ def deleted_bases(
     """(n, p, d), in the order of `source.rows`. NaN where no fit is possible without the row."""
     checks.room(source.n * estimate.basis.size, "Influence", "Fit a sample of the rows.")
     rows = source.rows
+    if estimate.basis.shape[1] == source.p:
+        return np.tile(estimate.basis, (len(rows), 1, 1))
     bases = None if exact else method.leave_one_out(source, estimate)
     alone = np.zeros(len(rows), bool)
     if not method.penalised:

@@ -59,7 +59,7 @@ class Nuisance:
         for role in np.unique(roles[roles >= 0]):
             own = np.flatnonzero(roles == role)
             if len(own) > 1:
-                code = sum(np.cos(j) * np.asarray(sample.columns[j], float) for j in own)
+                code = sum(np.cos(j) * np.asarray(sample.columns[j], float) for j in own.tolist())
                 indicators += [(own[0], code == level) for level in np.unique(code)]
         kind = np.float32 if len(sample) * p > _DOUBLE_VALUES else np.float64
         tamed = np.empty((p + len(indicators), len(sample)), kind)

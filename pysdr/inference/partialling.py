@@ -33,7 +33,7 @@ class Regression:
     @cached_property
     def parts(self) -> list[slice]:
         rows = self.scores.shape[1]
-        # A length that is no multiple of a large power of two keeps rows out of each other's cache lines.
+        # A length that no large power of two divides keeps rows out of each other's cache lines.
         return blocks(
             rows, rows if rows <= 1200 else 16 * int(np.clip(rows // 256, 41, 99) // 2 * 2 + 1)
         )
@@ -96,11 +96,11 @@ class Partial:
         )
         self.score_fit = self._fit(moment, sl)
 
-        each, own = np.arange(len(hypotheses))[:, None], np.arange(self.tested.shape[1])
+        each, within = np.arange(len(hypotheses))[:, None], np.arange(self.tested.shape[1])
         xw, xs = gram[self.tested].mT, sw[each, self.tested].mT
         on_w, on_s = self._fit(xw, xs)
-        on_w[each, self.tested, own] -= 1
-        left = -xw.mT @ on_w - xs.mT @ on_s - _RIDGE * (on_w.mT @ on_w - np.eye(len(own)))
+        on_w[each, self.tested, within] -= 1
+        left = -xw.mT @ on_w - xs.mT @ on_s - _RIDGE * (on_w.mT @ on_w - np.eye(len(within)))
         root = inverse_root(left, negligible)
         self.testable = root.any(axis=(1, 2))
         self.term = _Combination(-on_w @ root, -on_s @ root, self.dtype)
@@ -137,7 +137,7 @@ class Partial:
     def _curve_moments(self) -> list[Array]:
         """W S', S S' and S scores', over n."""
         regression = self.regression
-        sums = [np.zeros(())] * 3
+        sums: list[Array] = [np.zeros(())] * 3
         for rows, w, s in self._blocks(2):
             weighted = regression.weigh(s, rows)
             flat = weighted.transpose(1, 0, 2).reshape(-1, s.shape[2])

@@ -24,23 +24,28 @@ def folds(rows: Sample, count: int, seed: int) -> Iterator[tuple[Array, Array]]:
         yield np.flatnonzero(fold != k), np.flatnonzero(fold == k)
 
 
-def reduced(method: Method, rows: Sample, train: Array, d: int, seed: int) -> Array:
-    """(n, at most d): every row's reduced predictors, by directions found from `train`."""
+def trained(
+    method: Method, rows: Sample, train: Array, d: int, seed: int, every: bool
+) -> list[Array]:
+    """Every row's inputs to a link, by directions found from `train`: for `d`, or for 0 to `d`."""
     sample = rows.pick(train)
     usable = np.flatnonzero(method.usable(sample))
     sample = sample.select(usable)
-    if not (d := min(d, method.max_d(sample), len(usable))):
-        return np.zeros((len(rows), 0))
-    basis = np.zeros((rows.p, d))
-    basis[usable] = method.fit(sample, d, seed).basis
-    return rows.x @ basis - rows.location[0] @ basis
+    most, bases = min(d, method.max_d(sample), len(usable)), [np.zeros((len(usable), 0))]
+    if most:
+        bases += (
+            method.path(sample, most, seed) if every else [method.fit(sample, most, seed).basis]
+        )
+    bases = bases + bases[-1:] * (d - most) if every else bases[-1:]
+    centred = (rows.x - rows.location[0])[:, usable]
+    return [np.hstack([centred @ basis, rows.indicators]) for basis in bases]
 
 
 def predictions(method: Method, rows: Sample, d: int, count: int, seed: int) -> list[Array]:
     """For each response, each row's prediction from the other folds: values or probabilities."""
     found = [np.empty((len(rows), max(classes, 1))) for classes in rows.classes]
     for train, test in folds(rows, count, seed):
-        t = np.hstack([reduced(method, rows, train, d, seed), rows.indicators])
+        (t,) = trained(method, rows, train, d, seed, every=False)
         for out, y, classes in zip(found, rows.y.T, rows.classes, strict=True):
             out[test] = Forecast.of(t[train], y[train], classes)(t[test])
     return found

@@ -120,6 +120,13 @@ class Method(ABC):
     @abstractmethod
     def fit(self, source: Source, d: int, seed: int) -> Estimate: ...
 
+    def path(self, source: Source, most: int, seed: int) -> list[Array]:
+        """Bases of 1 to `most` directions, good enough to tell which d predicts best."""
+        if not self.nested:
+            return [self.fit(source, d, seed).basis for d in range(1, most + 1)]
+        basis = self.fit(source, most, seed).basis
+        return [basis[:, :d] for d in range(1, most + 1)]
+
     def tuned(self, estimate: Estimate) -> Method:
         """The method with the options that `estimate` chose from the data, for resamples."""
         return self
@@ -157,7 +164,8 @@ class Method(ABC):
     def limit(self, count: int, most: int, what: str, remedy: str) -> None:
         if count > most:
             raise SDRError(
-                f"method={self.name!r} takes up to {most:,} {what}, but there are {count:,}. {remedy}"
+                f"method={self.name!r} takes up to {most:,} {what}, but there are {count:,}. "
+                f"{remedy}"
             )
 
     def lacks(self, what: str, advice: str) -> Unavailable:

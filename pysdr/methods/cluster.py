@@ -16,7 +16,7 @@ from .linear import LAD, OLS, Line, SingleIndex, is_flat
 from .pooling import by_precision, by_share
 
 BANDWIDTHS = (0.25, 0.5, 1.0)
-_MOST_TRIED, _MOST_CLUSTERS, _CRITERION_ROWS = 8, 500, 3_000
+_MOST_TRIED, _MOST_CLUSTERS, _CRITERION_ROWS, _REFITTED_ROWS = 8, 500, 3_000, 500
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,7 +111,7 @@ class Clustered(SingleIndex):
         return self._pool(rows, used, np.array([one.slope for one in used]))
 
     def _criterion(self, rows: Sample, direction: Array) -> tuple[float, float, float]:
-        """(3.3) at its best bandwidth, the mean check loss that settles ties, and that bandwidth."""
+        """(3.3) at its best bandwidth, the mean check loss that settles ties, and the width."""
         from ..numerics.quantile import local_residuals
 
         some = spaced(len(rows), _CRITERION_ROWS)
@@ -201,6 +201,8 @@ class Clustered(SingleIndex):
 
     def leave_one_out(self, source: Source, estimate: Estimate) -> Array | None:
         """A deletion moves its own cluster's slope exactly, and the pooling to first order."""
+        if source.n <= _REFITTED_ROWS:
+            return None
         (space, centres), rows = estimate.state, source.rows
         used = [one for one in self._clusters(rows, space(rows.x), centres) if one.line]
         slopes, direction = np.array([one.slope for one in used]), estimate.basis[:, 0]
@@ -208,6 +210,10 @@ class Clustered(SingleIndex):
         for c, cluster in enumerate(used):
             assert cluster.line
             changes = cluster.line.deletions() @ cluster.root.T
+            if not self.published:
+                changes += _lost_precision(
+                    cluster, rows.z, np.linalg.solve(rows.standard.root, direction)
+                )
             step = 1e-3 * np.linalg.norm(slopes[c])
             few = len(changes) < 300
             moved = np.tile(slopes, (len(changes) if few else rows.p, 1, 1))
@@ -218,6 +224,15 @@ class Clustered(SingleIndex):
                 pooled if few else direction + changes @ (pooled - direction) / step
             )
         return bases[..., None]
+
+
+def _lost_precision(cluster: Cluster, z: Array, v: Array) -> Array:
+    """The change of slope that does to the pooled `v` what each row's share of the weight does."""
+    z = z[cluster.members] - z[cluster.members].mean(axis=0)
+    misfit = cluster.slope - v * (v @ cluster.gram @ cluster.slope) / (
+        v @ cluster.gram @ v + 1e-300
+    )
+    return -(z @ misfit)[:, None] * z @ cluster.root @ cluster.root.T / len(z)
 
 
 def _ranking(score: tuple[float, float, float]) -> tuple[np.float32, ...]:

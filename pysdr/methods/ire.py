@@ -17,7 +17,7 @@ from .base import Columns, Estimate
 from .sliced import SlicingMethod
 from .sliced_coordinates import residual_basis
 
-_MOST_MOMENTS, _REFITTED_ROWS = 2_000, 600
+_MOST_MOMENTS, _REFITTED_ROWS = 2_000, 400
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,16 +28,22 @@ class Discrepancy:
     gamma: Array
 
     @classmethod
-    def of(cls, source: Source) -> Discrepancy:
+    def of(cls, source: Source, basis: Array | None = None) -> Discrepancy:
+        """With an orthonormal `basis`, gamma takes the slice means to lie in its span."""
+
         def sums(part: Sample) -> list[Array]:
             total = np.zeros((zeta.size, zeta.size))
             for piece in part.chunks(400_000 // zeta.shape[1]):
-                rows = _contributions(source, piece) * np.sqrt(piece.counts)[:, None]
+                rows = _contributions(source, piece, basis) * np.sqrt(piece.counts)[:, None]
                 total += rows.T @ rows
             return [total]
 
         zeta = _contrasts(source)[1]
         return cls(zeta, source.total(sums)[0] / source.n)
+
+    def updated(self, source: Source, d: int) -> Discrepancy:
+        """Weighted for d directions, from a first fit with these weights."""
+        return Discrepancy.of(source, self.minimise(d)[1])
 
     @cached_property
     def weight(self) -> Array:
@@ -50,11 +56,14 @@ class Discrepancy:
             )
         return ((vectors / values) @ vectors.T).reshape(*self.zeta.shape, *self.zeta.shape)
 
+    @cached_property
+    def pull(self) -> Array:
+        return np.tensordot(self.weight, self.zeta)
+
     def minimise(self, d: int, space: Array | None = None) -> tuple[float, Array, Array]:
         """The least discrepancy from B C, with B (p, d) inside `space`; and B and C."""
         space = np.eye(len(self.zeta)) if space is None else space
-        pull = np.tensordot(self.weight, self.zeta)
-        whole = float((pull * self.zeta).sum())
+        whole = float((self.pull * self.zeta).sum())
         if not d:
             return whole, space[:, :0], self.zeta[:0]
         weight = np.einsum("pa,pkql,qb->akbl", space, self.weight, space, optimize=True)
@@ -62,7 +71,7 @@ class Discrepancy:
         choices = [[*range(d - 1), last] for last in range(d - 1, min(d + 2, axes.shape[1]))]
         choices += [[*range(1, d + 1)]] if 1 < d < axes.shape[1] else []
         gain, b, c = max(
-            (_alternate(weight, space.T @ pull, axes[:, chosen]) for chosen in choices),
+            (_alternate(weight, space.T @ self.pull, axes[:, chosen]) for chosen in choices),
             key=lambda found: np.float32(found[0]),
         )
         return max(whole - gain, 0.0), space @ b, c
@@ -81,7 +90,7 @@ def _alternate(weight: Array, pull: Array, b: Array) -> tuple[float, Array, Arra
     swapped, before = np.ascontiguousarray(weight.transpose(1, 0, 3, 2)), 0.0
     for _ in range(2_000):
         c, gain = _best_partner(weight, pull, b)
-        if gain - before <= 1e-13 * gain:
+        if gain - before <= 1e-11 * gain:
             break
         b, before = orthonormal(_best_partner(swapped, pull.T, orthonormal(c.T))[0].T), gain
     return gain, b, c
@@ -94,10 +103,12 @@ def _contrasts(source: Source) -> tuple[Array, Array]:
     return scores, (source.standard.means.T * shares) @ scores
 
 
-def _contributions(source: Source, part: Sample) -> Array:
-    """(rows, p k): z times the residuals of the scores on z."""
+def _contributions(source: Source, part: Sample, basis: Array | None) -> Array:
+    """(rows, p k): z times the residuals of the scores on z, or on z @ basis; centred."""
     (scores, zeta), z = _contrasts(source), source.standard.whiten(part.x, part.labels)
-    return (z[:, :, None] * (scores[part.labels] - z @ zeta)[:, None]).reshape(len(z), -1)
+    fitted = zeta if basis is None else basis @ (basis.T @ zeta)
+    products = z[:, :, None] * (scores[part.labels] - z @ fitted)[:, None]
+    return (products - (zeta - fitted)).reshape(len(z), -1)
 
 
 @dataclass(frozen=True)
@@ -105,6 +116,11 @@ class IRE(SlicingMethod):
     name, title = "ire", "inverse regression estimator"
     rules = ("index", "test", "bootstrap", "influence", "cv")
     exhaustive, resamples = False, 200
+
+    test_notes = (
+        "pvalue refers statistic / (1 + statistic / n) to chi-squared, which allows for the "
+        "estimated weights. pvalue_uncorrected, the published one, rejects too often.",
+    )
 
     def default_slices(self, n: float, p: int) -> float:
         """The covariance of all the slice means has to be estimated."""
@@ -121,23 +137,23 @@ class IRE(SlicingMethod):
         return min(source.p, len(source.slice_groups) - 1)
 
     def fit(self, source: Source, d: int, seed: int) -> Estimate:
-        value, b, c = Discrepancy.of(source).minimise(d)
+        value, b, c = Discrepancy.of(source).updated(source, d).minimise(d)
         ordered = b @ np.linalg.svd(c).U if d else b
         facts = self.slice_facts(source.moments.counts) | {"Discrepancy": f"{source.n * value:.6g}"}
         return Estimate(source.standard.root @ ordered, facts=facts)
 
     def dimension_test(self, source: Source, nulls: Sequence[int]) -> Columns:
-        discrepancy = Discrepancy.of(source)
-        p, k = discrepancy.zeta.shape
-        statistic = [source.n * discrepancy.minimise(m)[0] for m in nulls]
-        return _chi_squared(statistic, [(p - m) * (k - m) for m in nulls])
+        first, n = Discrepancy.of(source), source.n
+        p, k = first.zeta.shape
+        statistic = np.array([n * first.updated(source, m).minimise(m)[0] for m in nulls])
+        return _chi_squared(statistic, [(p - m) * (k - m) for m in nulls], n / (n + statistic))
 
     def coordinate_test(
         self, source: Source, hypotheses: Sequence[Array], d: int | None
     ) -> Columns:
         """The marginal test, or the conditional one given d."""
         discrepancy = Discrepancy.of(source)
-        p, k = discrepancy.zeta.shape
+        k = discrepancy.zeta.shape[1]
         least, statistic = 0.0 if d is None else discrepancy.minimise(d)[0], []
         for columns in hypotheses:
             tested = residual_basis(source.standard, columns)[0]
@@ -148,13 +164,16 @@ class IRE(SlicingMethod):
             else:
                 statistic.append(max(discrepancy.minimise(d, complement(tested))[0] - least, 0))
         df = [len(columns) * (d or k) for columns in hypotheses]
-        return _chi_squared(source.n * np.array(statistic), df)
+        # Estimated weights make the covariance too small. Given d they also make the fit noisier.
+        shrink = (1 - discrepancy.zeta.size / source.n) ** (1 if d is None else 2)
+        return _chi_squared(source.n * np.array(statistic), df, shrink)
 
     def leave_one_out(self, source: Source, estimate: Estimate) -> Array | None:
         """One Gauss-Newton step, with the changes in zeta and gamma. Few rows are refitted."""
         if source.n <= _REFITTED_ROWS:
             return None
         discrepancy, (p, d) = Discrepancy.of(source), estimate.basis.shape
+        discrepancy = discrepancy.updated(source, d)
         _, b, c = discrepancy.minimise(d)
         others, k = complement(b), c.shape[1]
         slopes = np.hstack([np.kron(others, c.T), np.kron(b, np.eye(k))])
@@ -163,11 +182,17 @@ class IRE(SlicingMethod):
         misfit, rows = weight @ (discrepancy.zeta - b @ c).ravel(), source.rows
         bases = np.empty((source.n, p, d))
         for some in blocks(source.n, 4_096):
-            own = _contributions(source, rows.take(np.arange(some.start, some.stop), False))
-            tilts = (own @ misfit - 1)[:, None] * own @ gains.T / (source.n - 1)
+            part = rows.take(np.arange(some.start, some.stop), compact=False)
+            own = _contributions(source, part, b)
+            pulls = (own @ misfit)[:, None] * own - _contributions(source, part, None)
+            tilts = pulls @ gains.T / (source.n - 1)
             bases[some] = source.standard.root @ (b + others @ tilts.reshape(len(own), p - d, d))
         return bases
 
 
-def _chi_squared(statistic: Array | list[float], df: list[int]) -> Columns:
-    return {"statistic": statistic, "df": df, "pvalue": chdtrc(df, statistic)}
+def _chi_squared(statistic: Array, df: list[int], shrink: Array | float) -> Columns:
+    pvalues = {
+        "pvalue": chdtrc(df, statistic * shrink),
+        "pvalue_uncorrected": chdtrc(df, statistic),
+    }
+    return {"statistic": statistic, "df": df} | pvalues

@@ -63,7 +63,7 @@ class LassoSIR(SlicingMethod):
         ).U
         given = None if self.penalty is None else np.resize(self.penalty, d)
         for _ in range(2):
-            responses = (member @ slices[:, :d]).T * np.sqrt(len(x))
+            responses = slices[:, :d].T @ member.T * np.sqrt(len(x))
             penalties = [_choose(x, y, seed) for y in responses] if given is None else given
             supports = [
                 _supports(x, y, [one])[-1] for y, one in zip(responses, penalties, strict=True)
@@ -122,6 +122,7 @@ def _supports(x: Array, y: Array, fractions: Any) -> list[Array]:
                     precompute=False,
                     check_input=False,
                     tol=1e-6,
+                    random_state=0,
                 )
             beta[working] = path[1][:, 0]
             pulls = np.abs((y - some @ beta[working]) @ x) / n

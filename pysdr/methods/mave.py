@@ -57,7 +57,7 @@ class Smoothing(Method):
         targets = self._targets(rows)
         start = anneal(rows.z, targets, d)
         local = around(rows.z, targets, start)
-        found = settle(local, start, self.joint, 0.03 / len(rows) ** 0.75)
+        found = settle(local, start, self.joint, 0.01 / len(rows) ** 0.75)
         ending = "converged" if found.converged else "did not converge"
         facts["Search"] = f"{ending} in {found.steps} steps, round {len(local.anchors)} anchor rows"
         return Estimate(
@@ -65,6 +65,16 @@ class Smoothing(Method):
             facts=facts,
             state=rows.x[spaced(len(rows), ANCHORS)],
         )
+
+    def path(self, source: Source, most: int, seed: int) -> list[Array]:
+        """Drop the weakest direction, and take a few steps, over and over."""
+        rows, bases = source.rows, []
+        targets = self._targets(rows)
+        q = anneal(rows.z, targets, most)
+        for d in range(most, 0, -1):
+            q = settle(around(rows.z, targets, q[:, :d]), q[:, :d], self.joint, 0.02, 3).basis
+            bases.append(source.standard.root @ q)
+        return bases[::-1]
 
     def _local(self, rows: Sample, estimate: Estimate) -> tuple[Local, Array]:
         """The regressions round the estimate's own anchors, and its basis on the scale of z."""

@@ -103,9 +103,8 @@ class Hessian(KernelMethod):
             own = np.diag(pairs)
             apart = ((pairs**2).sum() - own @ own) / (own.sum() ** 2 - own @ own)
             k = source.p - m
-            pvalues.append(
-                two_moment_tail(x, total / n, (total / n) ** 2 * max(apart, 2 / (k * k + k)))
-            )
+            trace = float(total / n)
+            pvalues.append(two_moment_tail(x, trace, trace**2 * max(apart, 2 / (k * k + k))))
         statistic = sums / (2 * square * n / (n - 1))
         df = np.array([(source.p - m) * (source.p - m + 1) // 2 for m in nulls])
         return {

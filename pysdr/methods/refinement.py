@@ -22,7 +22,7 @@ def refine(z: Array, targets: Array, robust: bool, starts: list[Array]) -> Index
     rows = spaced(len(z), _START_ROWS)
     fits = [_settle(z[rows], targets[rows], q, robust, 2) for q in starts]
     fit = fits[int(_losses(fits).mean(axis=1).argmin())]
-    fit = fit.retuned().improve(10).retuned().improve(10, 0.001)
+    fit = fit.retuned().improve(10).retuned().improve(20, 1e-5)
     while (d := fit.q.shape[1]) > 0:
         slopes = fit.link.slopes(fit.t).reshape(-1, d)
         slopes /= np.hypot(
@@ -35,7 +35,7 @@ def refine(z: Array, targets: Array, robust: bool, starts: list[Array]) -> Index
         if gains.mean() * np.sqrt(len(gains)) > _CLEAR * gains.std():
             break
         fit = fewer
-    return fit if len(rows) == len(z) else resume(fit, z, targets).retuned().improve(5, 0.01)
+    return fit if len(rows) == len(z) else resume(fit, z, targets).retuned().improve(8, 1e-3)
 
 
 def resume(fit: IndexFit, z: Array, targets: Array) -> IndexFit:

@@ -127,7 +127,7 @@ class Renyi(Method):
             return basis
         z = (problem.rows.x[problem.kept] - whole.mean) @ whole.root
         targets = whole.location_targets(problem.rows)[0]
-        location = resume(state.location, z, targets).improve(10, 1e-4).q
+        location = resume(state.location, z, targets).improve(15, 1e-5).q
         return whole.root @ complete(location, orthonormal(np.linalg.solve(whole.root, basis)))
 
     def leave_one_out(self, source: Source, estimate: Estimate) -> Array | None:

@@ -145,7 +145,7 @@ class Problem:
         def best(order: Array) -> float:
             z, axes = np.hstack([t, others[order]]), np.eye(p)
             kernels = np.array(score_kernels(z, self.pilot_targets))[:, null:, null:]
-            tried = np.hstack(leading(kernels)[1][..., :2]).T @ axes[null:]
+            tried = np.hstack(list(leading(kernels)[1][..., :2])).T @ axes[null:]
             starts = [np.column_stack([axes[:, :null], one]) for one in tried]
             return replace(index, z=z).best_of(starts, 3e-3).index
 

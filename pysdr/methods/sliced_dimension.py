@@ -51,12 +51,17 @@ def _partial_tail(standard: Standard, vectors: Array, m: int, statistic: float) 
     return two_moment_tail(statistic, total, squares.sum())
 
 
-def _spread_weights(source: Source, vectors: Array, nulls: Sequence[int]) -> Array:
-    """(nulls, 2): the sum, and the sum of squares, of the weights of SAVE's statistic."""
-    traces = product_traces(source, vectors, nulls)
+def _spread_weights(source: Source, vectors: Array, nulls: Sequence[int], centred: bool) -> Array:
+    """(nulls, 2): the sum, and the sum of squares, of the weights of the terms in z0 z0'.
+
+    SAVE's published weights are too large for slices as small as a partial fit's, which gets
+    the terms of order 1/n: for centring within slices, and for rows paired with themselves.
+    """
+    partial = source.n_groups > 1
+    traces = product_traces(source, vectors, nulls, own_pairs=centred and not partial)
     sizes = np.bincount(source.slice_groups, source.moments.counts)
-    half = sizes / np.maximum(sizes - 1, 1) / 2
     df = np.bincount(source.slice_groups) - 1
+    half = (1 - (df - 3) / sizes if partial else sizes / (sizes - 1)) / 2
     return np.column_stack([traces[..., 0] @ (df * half), traces[..., 1] @ (df * half**2)])
 
 
@@ -66,7 +71,7 @@ def save(source: Source, vectors: Array, nulls: Sequence[int]) -> Columns:
         source.moments.counts, (vectors.T @ source.standard.excess @ vectors) ** 2, 1
     )
     statistic = [squares[m:, m:].sum() / 2 for m in nulls]
-    weights = _spread_weights(source, vectors, nulls)
+    weights = _spread_weights(source, vectors, nulls, centred=True)
     pvalues = [two_moment_tail(x, *sums) for x, sums in zip(statistic, weights, strict=True)]
     return {"statistic": statistic, "pvalue": pvalues}
 
@@ -76,7 +81,7 @@ def dr(source: Source, values: Array, vectors: Array, nulls: Sequence[int]) -> C
     statistic = [source.n * np.maximum(values[m:], 0).sum() for m in nulls]
     pvalues = []
     for m, x, (total, squares) in zip(
-        nulls, statistic, _spread_weights(source, vectors, nulls), strict=True
+        nulls, statistic, _spread_weights(source, vectors, nulls, centred=False), strict=True
     ):
         linear, k = _linear_weights(source.standard, vectors[:, :m]), source.p - m
         pvalues.append(

@@ -12,7 +12,7 @@ from .local import Local
 from .subspaces import projection
 
 ANCHORS = 400
-_START_ROWS, _STAGES, _MOST_STEPS = 2_000, 6, 40
+_START_ROWS, _STAGES = 2_000, 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,14 +46,14 @@ def anneal(z: Array, targets: Array, d: int) -> Array:
     return vectors[:, :d]
 
 
-def settle(local: Local, q: Array, joint: bool, tolerance: float) -> Found:
+def settle(local: Local, q: Array, joint: bool, tolerance: float, most: int = 40) -> Found:
     """Iterate MAVE if `joint`, else OPG, from `q`. Directions are ordered by their gradients."""
     (p, d), width, moved, before = q.shape, np.linalg.norm(local.metric[:, 0]), 0.0, q
-    for step in track(range(1, _MOST_STEPS + 1), "Fitting"):
+    for step in track(range(1, most + 1), "Fitting"):
         if d < p:
             q, before = local.profile(q).step() if joint else local.gradients()[1][:, :d], q
-        if (moved := float(projection(q, before))) < tolerance or step == _MOST_STEPS:
+        if (moved := float(projection(q, before))) < tolerance or step == most:
             break
         local = replace(local, metric=q * width)
-    slopes = np.hstack(local.profile(q).slopes[..., p - d :])
+    slopes = np.hstack(list(local.profile(q).slopes[..., p - d :]))
     return Found(q @ np.linalg.eigh(slopes @ slopes.T)[1][:, ::-1], moved < tolerance, step)

@@ -10,12 +10,13 @@ from .sample import Sample, Source
 _PAIRED_ROWS = 1_200
 
 
-def product_traces(source: Source, vectors: Array, nulls: Sequence[int]) -> Array:
+def product_traces(source: Source, vectors: Array, nulls: Sequence[int], own_pairs: bool) -> Array:
     """(nulls, groups, 2): tr C and tr C² for C = Cov(z0 z0' | group), z0 = z @ vectors[:, m:].
 
     tr C is exact. tr C² is a mean over pairs of rows; past `_PAIRED_ROWS` rows, the pairs of
     two different rows are taken from a subsample. A row's Mahalanobis distance decides
-    whether it is drawn, so the draw ignores row order, units and partitions.
+    whether it is drawn, so the draw ignores row order, units and partitions. Without
+    `own_pairs`, no row is paired with itself, which would bias tr C² upward.
     """
     standard, groups = source.standard, source.slice_groups
     sizes = np.bincount(groups, source.moments.counts)
@@ -40,12 +41,14 @@ def product_traces(source: Source, vectors: Array, nulls: Sequence[int]) -> Arra
         for i, m in enumerate(nulls):
             covariance, k = whole[g, m:, m:], source.p - m
             trace = max(fourth[i, g] - (covariance**2).sum(), 0)
-            square = _mean_square(z[:, m:], covariance, counts, size, chance[g])
+            square = _mean_square(z[:, m:], covariance, counts, size, chance[g], own_pairs)
             traces[i, g] = trace, np.clip(square, trace**2 / (k * (k + 1) / 2), trace**2)
     return traces
 
 
-def _mean_square(z: Array, covariance: Array, counts: Array, size: float, chance: float) -> float:
+def _mean_square(
+    z: Array, covariance: Array, counts: Array, size: float, chance: float, own_pairs: bool
+) -> float:
     """The mean over pairs of <z z' - S, w w' - S>², from rows drawn with the given chance."""
     if len(z) < 2:
         return 0.0
@@ -57,4 +60,6 @@ def _mean_square(z: Array, covariance: Array, counts: Array, size: float, chance
     inner *= inner
     same = counts**2 @ np.diag(inner)
     pairs, drawn_pairs = size**2 - counts @ counts / chance, counts.sum() ** 2 - counts @ counts
+    if not own_pairs:
+        return float((counts @ inner @ counts - same) / drawn_pairs)
     return float((same / chance + (counts @ inner @ counts - same) * pairs / drawn_pairs) / size**2)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -134,9 +134,11 @@ class IndexFit:
 
     def left_out_bases(self) -> Array:
         """(n, p, d): Q after one Newton step without each row."""
-        tilts, flat, _ = self._tilts
-        pull = self._weighted(self.residuals) / (1 - self._leverage())
+        bent = self
         if self.weights is not None:
             # The Cauchy loss bends less than its weights say.
-            pull /= max(np.average(2 * self.weights - 1, weights=self.weights), 0.3)
+            bent = replace(self, weights=np.maximum(self.weights * (2 * self.weights - 1), -0.05))
+            vars(bent)["link"] = self.link
+        tilts, flat, _ = bent._tilts
+        pull = self._weighted(self.residuals) / (1 - bent._leverage())
         return self._tilted(-np.einsum("ik,kim->im", pull, tilts) @ flat)

@@ -129,7 +129,7 @@ class Link:
 
     def refit(self, t: Array, targets: Array, weights: Array | None = None) -> Link:
         """Penalised least squares with the smoothing held fixed."""
-        gram, moment = self.ridge, 0.0
+        gram, moment = self.ridge, np.zeros((len(self.coefficients), targets.shape[1]))
         for rows in blocks(len(t), 8192):
             root = 1.0 if weights is None else np.sqrt(weights[rows, None])
             features = root * self.basis(t[rows])

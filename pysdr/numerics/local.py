@@ -123,8 +123,13 @@ class Profile:
         spreads = self.left[..., :m]
         scaling = np.eye(m) if joint else np.linalg.inv(spreads + local._ridge(0.3, m))
         centres = np.hstack([means[:, :p] @ self.frame, means[:, p:]])
-        pulls = np.zeros((len(local.z), m, d))
+        pulls, anchored = np.zeros((len(local.z), m, d)), len(mass) == len(local.z)
+        if anchored:
+            # Each row is also an anchor, and takes its whole regression with it.
+            pulls += trust[:, None, None] * scaling @ self.left[..., m:] @ self.slopes[..., m:].mT
         for rows, weights in local.kernels():
+            if anchored:
+                np.fill_diagonal(weights, 0)
             values = np.hstack([local.z[rows] @ self.frame, local.targets[rows]])
             for some in blocks(len(mass), 200_000 // values.size):
                 offsets, share = values - centres[some, None], weights[some] / mass[some, None]

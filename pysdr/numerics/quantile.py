@@ -23,7 +23,7 @@ def _jitter(y: Array) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class QuantileFit:
-    """`x` is (1 + p, n) with a row of ones. `r` holds the perturbed residuals that chose `basis`."""
+    """`x` is (1 + p, n) with a row of ones. The perturbed residuals `r` chose `basis`."""
 
     x: Array
     tau: float
@@ -136,7 +136,7 @@ def local_residuals(t: Array, y: Array, width: float, tau: float) -> Array:
     neighbours = np.arange(n)[:, None] + [-3, -2, -1, 1, 2, 3]
     gaps = np.where(
         (neighbours >= 0) & (neighbours < n),
-        np.abs(t.take(neighbours, mode="clip") - t[:, None]),
+        np.abs(t[np.clip(neighbours, 0, n - 1)] - t[:, None]),
         np.inf,
     )
     widths = np.maximum(width, np.sort(gaps, axis=1)[:, 2] / 2)

@@ -68,7 +68,8 @@ def cloud(
 
 
 def _density(ax: Axes, x: Array, y: Array, weights: Array | None, bins: int = 140) -> None:
-    cells, extent = np.zeros(len(x), np.intp), []
+    cells = np.zeros(len(x), np.intp)
+    extent: list[Any] = []
     for values in (y, x):
         low, span = values.min(), np.ptp(values) or 1.0
         cells = cells * bins + ((values - low) * ((bins - 1e-6) / span)).astype(np.intp)

@@ -44,11 +44,6 @@ class Model:
         if not np.isfinite(sd).all():
             name = design.columns[int(np.isfinite(sd).argmin())].name
             raise SDRError(f"The values of {name} are too large to square. Rescale it.")
-        if not len(active):
-            raise SDRError(
-                f"Every predictor is constant in the rows used, or within groups: "
-                f"{checks.listing(term.label for term in design.formula.terms)}. Give one that varies."
-            )
         return cls(design, method, source.select(active), active, ~varies(sd**2, mean))
 
     @cached_property

@@ -74,7 +74,7 @@ def _smooth(ax: Axes, t: Array, y: Array, weights: Array | None, colour: str) ->
     for _ in range(3):
         link = fit_link(t, y, robust_weights((y - fitted)[:, 0], 6.0))
         fitted = link(t)
-    grid = np.linspace(*np.quantile(t, [0.005, 0.995], method="nearest"), 150)
+    grid = np.linspace(*np.quantile(t, [0.005, 0.995], method="nearest").tolist(), num=150)
     ax.plot(grid, link(grid[:, None])[:, 0], color=colour, linewidth=1.8, scaley=False)
 
 

@@ -21,7 +21,7 @@ def project(columns: Sequence[Array] | Array, centre: Array, directions: Array, 
     used = np.flatnonzero(directions.any(axis=1))
     reduced = np.zeros((n, directions.shape[1]))
     for rows in blocks(n, max(400_000 // len(used), 1024)) if len(used) else ():
-        block = np.array([columns[j][rows] for j in used], float)
+        block = np.array([columns[j][rows] for j in used.tolist()], float)
         block -= centre[used, None]
         reduced[rows] = block.T @ directions[used]
     return reduced

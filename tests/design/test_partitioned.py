@@ -1,0 +1,100 @@
+import dask.dataframe as dd
+import numpy as np
+import pytest
+from distributed import Client, LocalCluster
+from numpy.testing import assert_allclose
+from pandas.testing import assert_frame_equal
+from support import curved, regression
+
+from pysdr import SDRError, sdr
+from pysdr.design import partitioned
+from pysdr.numerics import partitions
+
+FORMULA = "y ~ x0 + x1 + x2 + I(x2^2) + g"
+
+
+@pytest.fixture(scope="module")
+def table():
+    """Sorted by the response, with a level and some gaps that only later files have."""
+    data = regression(0, 900, 3, curved).sort_values("y", ignore_index=True)
+    data["g"] = np.where(data.index % 3, "m", np.where(data.index > 600, "a", "z"))
+    data.loc[[400, 401, 870], "x1"] = np.nan
+    return data.assign(x0=data.x0 + 1e6, n=data.index % 4, band=data.index // 250, big=data.y > 1)
+
+
+@pytest.fixture(scope="module")
+def files(table, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("parquet")
+    for start in range(0, 900, 300):
+        table[start : start + 300].to_parquet(folder / f"part.{start // 300}.parquet")
+    options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    with LocalCluster(n_workers=2, **options) as cluster, Client(cluster):
+        yield dd.read_parquet(folder)
+
+
+@pytest.mark.parametrize(
+    ("formula", "options"),
+    [
+        (FORMULA, {"method": "sir"}),
+        (FORMULA, {"method": "save", "slices": "band"}),
+        (FORMULA, {"method": "dr", "weights": "n"}),
+        ("big ~ x0 + x1 + factor(n)", {"method": "dr"}),
+    ],
+)
+def test_parquet_files_on_a_cluster_equal_the_fit_in_memory(files, table, formula, options):
+    lazy, eager = (sdr(formula, data, **options) for data in (files, table))
+    assert_frame_equal(lazy.directions, eager.directions, atol=1e-8)
+    assert_allclose(lazy.eigenvalues, eager.eigenvalues, atol=1e-8)
+    assert_frame_equal(lazy.dimension_test().table, eager.dimension_test().table, rtol=1e-6)
+    assert_frame_equal(
+        *(one.coordinate_test(test="asymptotic").table for one in (lazy, eager)), rtol=1e-6
+    )
+    assert str(lazy.summary()) == str(eager.summary())
+
+
+def test_elimination_keeps_its_rows_and_new_data_stay_lazy(files, table):
+    lazy, eager = (sdr(FORMULA, data, d=2) for data in (files, table))
+    assert_frame_equal(*(one.drop1(test="asymptotic").table for one in (lazy, eager)), rtol=1e-6)
+    assert isinstance(lazy.reduce(), dd.DataFrame)
+    assert_allclose(lazy.reduce().compute(), eager.reduce(table), atol=1e-6)
+    assert_allclose(eager.predict(files).compute(), eager.predict(table))
+
+
+def test_long_data_get_even_slices_and_say_that_the_robust_test_took_a_sample(monkeypatch):
+    monkeypatch.setattr(partitioned, "_TALLIED_VALUES", 1)
+    monkeypatch.setattr(partitions, "_RESIDENT_VALUES", 30_000)
+    fit = sdr(
+        "y ~ .", dd.from_pandas(regression(0, 20_000, 3, curved), npartitions=2), d=2, slices=4
+    )
+    assert_allclose(fit._fit.model.source.moments.counts, 5000, rtol=0.01)
+    assert "on a random" in fit.coordinate_test().test
+    assert fit.coordinate_test().table["pvalue"].lt(1e-6).tolist() == [True, True, False]
+
+
+@pytest.mark.parametrize(
+    ("formula", "options", "cause"),
+    [
+        ("y ~ scale(x0)", {}, "all the rows"),
+        ("y ~ I(x0 - mean(x0))", {}, "all the rows"),
+        ("y ~ poly(x0, 2)", {}, "all the rows"),
+        ("y ~ x0", {"transform": "normal-scores"}, "transform="),
+        ("y ~ x0", {"method": "renyi"}, "'sir', 'save', 'dr'"),
+        ("y ~ x0", {"weights": np.ones(900)}, "name of a column"),
+        ("y ~ x1", {"missing": "raise"}, "'x1' is missing"),
+    ],
+)
+def test_what_partitions_cannot_do_is_refused(table, formula, options, cause):
+    with pytest.raises(SDRError, match=cause):
+        sdr(formula, dd.from_pandas(table, npartitions=3), **options)
+
+
+def test_calls_that_need_every_row_say_so(table):
+    fit = sdr("y ~ x0 + x1", dd.from_pandas(table, npartitions=3), d=1)
+    for call in (
+        fit.influence,
+        fit.bootstrap,
+        fit.link,
+        lambda: fit.coordinate_test(test="permutation"),
+    ):
+        with pytest.raises(SDRError, match="Dask"):
+            call()

@@ -1,0 +1,19 @@
+import pytest
+from numpy.testing import assert_allclose
+from support import DATA, linear, r_fits, regression
+
+from pysdr import SDRError, sdr, subspace_distance
+
+
+@pytest.mark.parametrize("r", r_fits("ire"), ids=lambda r: r["data"])
+def test_ire_equals_r_as_far_as_its_optimiser_converged(r):
+    fit = sdr(r["formula"], DATA[r["data"]], "ire", d=2, slices=r["slices"])
+    rows, ours = [row for row in r["dimension_test"] if row["df"]], fit.dimension_test().table
+    assert_allclose(ours["statistic"], [row["Test"] for row in rows], rtol=1e-4)
+    assert ours["df"].tolist() == [row["df"] for row in rows]
+    assert subspace_distance(fit.directions.to_numpy(), r["directions_d2"]) < 1e-3
+
+
+def test_more_slice_means_than_rows_are_refused():
+    with pytest.raises(SDRError, match="fewer slices"):
+        sdr("y ~ .", regression(0, 60, 10, linear), "ire", slices=10)

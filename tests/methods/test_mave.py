@@ -1,0 +1,73 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from support import curved, linear, noise, regression
+
+from pysdr import datasets, sdr, subspace_distance
+from pysdr.numerics.local import Local
+
+
+@pytest.fixture
+def local():
+    data = regression(0, 80, 3, curved).to_numpy()
+    return Local(data[:, :3], data[:, 3:], data[:, :3], np.eye(3, 2) / 1.5)
+
+
+def weighted_fit(x, y, weights):
+    root = np.sqrt(weights)[:, None]
+    return np.linalg.lstsq(root * np.c_[np.ones(len(x)), x], root * y)[0][:, 0]
+
+
+def test_opg_takes_the_outer_product_of_local_slopes(local):
+    slopes = []
+    for weights in next(local.kernels())[1]:
+        # The ridge of 0.3, as three more rows.
+        x = np.vstack(
+            [np.c_[np.ones(80), local.z] * np.sqrt(weights)[:, None], np.eye(4)[1:] * 0.3**0.5]
+        )
+        slopes.append(
+            np.linalg.lstsq(x, np.r_[local.targets[:, 0] * np.sqrt(weights), 0, 0, 0])[0][1:]
+        )
+    assert_allclose(
+        local.gradients()[0], np.linalg.eigvalsh(np.transpose(slopes) @ slopes / 80)[::-1]
+    )
+
+
+def test_mave_stops_where_the_alternating_steps_of_the_paper_do(local):
+    q = np.eye(3, 2)
+    for _ in range(40):
+        q = local.profile(q).step()
+    rows, sides = [], []
+    for anchor, weights, trust in zip(
+        local.z, next(local.kernels())[1], local.profile(q).trust, strict=True
+    ):
+        level, *slope = weighted_fit((local.z - anchor) @ q, local.targets, weights)
+        root = np.sqrt(trust * weights / weights.sum())
+        rows.append(np.kron(local.z - anchor, slope) * root[:, None])
+        sides.append((local.targets[:, 0] - level) * root)
+    again = np.linalg.lstsq(np.vstack(rows), np.concatenate(sides))[0].reshape(3, 2)
+    assert subspace_distance(again, q) < 1e-4
+    assert subspace_distance(q, np.eye(3, 2)) > 1e-3
+
+
+@pytest.mark.parametrize(
+    ("target", "contamination", "r_error"),
+    [("mean", 0, 0.050), ("distribution", 0, 0.087), ("distribution", 0.1, 0.123)],
+)
+def test_mave_is_as_accurate_as_rs(target, contamination, r_error):
+    draws = [datasets.simulate("study-1", 300, s, contamination=contamination) for s in range(12)]
+    errors = [subspace_distance(sdr("y ~ .", d, "mave", d=2, target=target), b) for d, b in draws]
+    assert np.mean(errors) < r_error + 2 * np.std(errors) / np.sqrt(12)
+
+
+@pytest.mark.parametrize("method", ["mave", "opg"])
+def test_only_the_distribution_shows_a_direction_of_spread(method):
+    data = regression(0, 600, 4, lambda x, e: x[:, 0] + np.exp(np.tanh(x[:, 1])) * e)
+    fits = [sdr("y ~ .", data, method, target=target) for target in ("mean", "distribution")]
+    assert [fit.d for fit in fits] == [1, 2]
+    assert subspace_distance(fits[1], np.eye(4, 2)) < 0.3
+
+
+@pytest.mark.parametrize(("response", "d"), [(noise, 0), (linear, 1), (curved, 2)])
+def test_cross_validation_finds_d(response, d):
+    assert [sdr("y ~ .", regression(s, 200, 4, response), "mave").d for s in range(4)].count(d) >= 3

@@ -1,0 +1,72 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy.stats import spearmanr
+from support import DATA, curved, regression, standardise
+
+from pysdr import datasets, sdr, subspace_distance
+
+
+@pytest.mark.parametrize(
+    ("method", "d"), [("sir", 1), ("dr", 2), ("phd", 2), ("ols", 1), ("lad", 1)]
+)
+@pytest.mark.parametrize("exact", [False, True])
+def test_influence_equals_fits_without_the_row(method, d, exact):
+    data = regression(0, 60, 3, curved)
+    fit = sdr("y ~ .", data, method, d=d)
+    found, back = fit.influence(exact), np.linalg.inv(standardise(data.to_numpy()[:, :3])[1])
+    for row in (0, 17, 59):
+        options = {"slices": fit.rows["slice"].drop(row)} if "slice" in fit.rows else {}
+        without = sdr("y ~ .", data.drop(row), method, d=d, **options).directions.to_numpy()
+        rho = subspace_distance(
+            back @ without,
+            back
+            @ fit.directions.to_numpy()
+            / np.linalg.norm(back @ fit.directions.to_numpy(), axis=0),
+            "benasseni",
+        )
+        assert_allclose(found.sif[row], 59 * (rho - 1), atol=1e-5)
+        if d == 1:
+            assert_allclose(
+                found.esif.loc[row, "Dir1"], 59 * (fit.directions - without)["Dir1"], atol=1e-5
+            )
+    assert_allclose(found.auc, -found.sif.mean())
+
+
+@pytest.mark.parametrize(
+    ("n", "options"),
+    [
+        (150, {"method": "renyi"}),
+        (150, {"method": "renyi", "variant": "published", "alpha": 0.8}),
+        (1100, {"method": "phd"}),
+        (1100, {"method": "phdy"}),
+        (3100, {"method": "dr"}),
+    ],
+)
+def test_fast_influence_ranks_rows_as_refitting_does(n, options):
+    fit = sdr("y ~ .", datasets.simulate("study-1", n).data, d=2, **options)
+    fast, exact = fit.influence(), fit.influence(exact=True)
+    assert spearmanr(fast.sif, exact.sif).statistic > 0.98
+    assert fast.auc == pytest.approx(exact.auc, rel=0.15)
+
+
+@pytest.mark.parametrize(("method", "n"), [("mave", 150), ("opg", 150), ("ire", 450)])
+def test_linearised_influence_follows_refitting(method, n):
+    fit = sdr("y ~ .", regression(0, n, 3, curved), method, d=2)
+    # These leave out how the kernel or the weights move, so they are rougher.
+    assert np.corrcoef(*(fit.influence(e).esif["Dir2", "x2"] for e in (False, True)))[0, 1] > 0.75
+
+
+def test_a_planted_outlier_is_named_first():
+    data = DATA["mussels"].rename(index="mussel {}".format)
+    data.loc["mussel 7", "M"] = 400
+    found = sdr("M ~ .", data, "ols").influence()
+    assert found.largest(1).index.tolist() == ["mussel 7"]
+    assert found.plot().axes[0].texts[0].get_text() == "mussel 7"
+
+
+@pytest.mark.parametrize("method", ["sir", "ols", "phd"])
+def test_a_row_that_alone_spans_a_column_has_no_influence_value(method):
+    data = regression(0, 50, 2, curved).assign(only=np.arange(50) == 4)
+    sif = sdr("y ~ .", data, method, d=1).influence().sif
+    assert sif.index[sif.isna()].tolist() == [4]

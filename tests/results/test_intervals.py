@@ -1,0 +1,42 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from support import DATA, linear, regression
+
+from pysdr import SDRError, sdr
+
+
+@pytest.mark.parametrize("method", ["sir", "dr", "lad"])
+def test_intervals_cover(method):
+    truth, covered = np.array([0.8, 0.6, 0, 0]), []
+    for seed in range(50):
+        fit = sdr("y ~ .", regression(seed, 300, 4, lambda x, e: x @ truth + e / 2), method, d=1)
+        bounds = fit.conf_int(0.8, n_resamples=49)
+        covered.append((bounds["lower"] <= truth) & (truth <= bounds["upper"]))
+    # 200 intervals at 80% have a standard error of 0.03.
+    assert np.mean(covered) == pytest.approx(0.8, abs=0.09)
+
+
+def test_rotation_within_the_subspace_does_not_widen_intervals():
+    data = regression(0, 1000, 4, lambda x, e: x[:, 0] ** 2 + x[:, 1] ** 2 + e / 4)
+    bounds = sdr("y ~ .", data, d=2).conf_int(n_resamples=99)
+    widths = (bounds["upper"] - bounds["lower"]).unstack()
+    assert bounds.index.names == ["direction", "column"]
+    assert widths[["x0", "x1"]].max(axis=None) < 0.06 < widths[["x2", "x3"]].min(axis=None)
+
+
+def test_long_data_give_the_standard_errors_of_least_squares():
+    found = sdr("y ~ .", regression(0, 90_000, 3, linear), "ols").bootstrap(n_resamples=150)
+    assert "20,000 rows" in str(found)
+    assert_allclose(found.table["se"].iloc[1:], 0.5 / 300, rtol=0.2)
+
+
+def test_the_loadings_plot_shows_the_intervals():
+    fit = sdr("M ~ L + S + W", DATA["mussels"], "ols")
+    drawn = [line[:, 0] for line in fit.plot("loadings").axes[0].collections[0].get_segments()]
+    assert_allclose(drawn, fit.bootstrap().conf_int(standardised=True))
+
+
+def test_too_few_resamples_for_the_level_are_refused():
+    with pytest.raises(SDRError, match="at least 99"):
+        sdr("M ~ L + S", DATA["mussels"], d=1).conf_int(0.99, n_resamples=50)

@@ -1,0 +1,72 @@
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy.special import expit, softmax
+from support import DATA, curved, linear, noise, regression
+
+from pysdr import SDRError, sdr
+
+
+def test_predictions_follow_a_curved_mean():
+    fit, new = (
+        sdr("y ~ .", regression(0, 600, 4, curved), "mave", d=2),
+        regression(1, 300, 4, curved),
+    )
+    assert np.median(np.abs(fit.predict(new) - new.x0 * (new.x1 + 2))) < 0.06
+
+
+def test_noise_is_predicted_by_its_mean():
+    data = regression(0, 200, 3, noise)
+    assert_allclose(sdr("y ~ .", data, d=0).predict(data), data.y.mean())
+    assert sdr("y ~ .", data, d=1).predict().std() < 0.2
+
+
+def test_far_rows_get_the_value_at_the_edge_and_incomplete_ones_none():
+    data = regression(0, 300, 2, linear)
+    new = pd.DataFrame({"x1": 0.0, "x0": [1e3, 1e9, -1e9, np.nan]}, list("abcd"))
+    found = sdr("y ~ .", data, d=1).predict(new)
+    assert found["a"] == found["b"]
+    assert data.y.min() <= found["c"] < -1.5 < 1.5 < found["b"] <= data.y.max()
+    assert np.isnan(found["d"])
+
+
+def test_probabilities_are_near_the_true_ones():
+    data, rng = regression(0, 2000, 3, noise), np.random.default_rng(1)
+    truth = softmax(np.outer(data.x0, [-1.5, 0, 1.5]), axis=1)
+    data["y"] = np.array(["low", "mid", "top"])[
+        (rng.uniform(size=(2000, 1)) > truth.cumsum(1)).sum(1)
+    ]
+    fit = sdr("y ~ .", data, "sir", d=1)
+    found = fit.predict_proba(data)
+    assert np.abs(found[["low", "mid", "top"]] - truth).mean(axis=None) < 0.03
+    assert (fit.predict(data) == found.idxmax(axis=1)).all()
+    data["y"] = rng.uniform(size=2000) < expit(2 * data.x1)
+    assert np.abs(sdr("y ~ .", data, d=1).predict_proba()[True] - expit(2 * data.x1)).mean() < 0.03
+
+
+def test_a_partial_fit_predicts_with_the_group():
+    data = regression(0, 300, 2, linear).assign(g=["a", "b"] * 150)
+    data["y"] += 5 * (data.g == "b")
+    fit = sdr("y ~ .", data, "sir", d=1, group="g")
+    assert_allclose(fit.predict({"x0": [0, 0], "x1": [0, 0], "g": ["b", "a"]}), [5, 0], atol=0.2)
+    assert_allclose(fit.predict(), fit.predict(data))
+    with pytest.raises(SDRError, match="never saw"):
+        fit.predict(data.assign(g="c"))
+
+
+@pytest.mark.parametrize(
+    "formula", ["Dir1 + I(Dir1^2)", "~ Dir1 + I(Dir1**2)", "log(M) ~ Dir1 + I(Dir1^2)"]
+)
+def test_link_is_least_squares_on_the_reduced_predictors(formula):
+    fit = sdr("log(M) ~ L + S", DATA["mussels"], d=1)
+    expected = np.polyfit(fit.reduce()["Dir1"], np.log(DATA["mussels"].M), 2)[::-1]
+    assert_allclose(fit.link(formula).params, expected)
+
+
+@pytest.mark.parametrize(
+    ("formula", "cause"), [("Dir2", "Dir2"), ("Dir1^2", "not a power"), ("L ~ Dir1", "left side")]
+)
+def test_a_bad_link_is_refused(formula, cause):
+    with pytest.raises(SDRError, match=cause):
+        sdr("M ~ L + S", DATA["mussels"], d=1).link(formula)

@@ -1,0 +1,57 @@
+import numpy as np
+import pytest
+from support import DATA, curved, noise, regression
+
+from pysdr import SDRError, compare, sdr, subspace_distance
+
+
+def test_the_better_method_has_the_least_error():
+    data = regression(0, 300, 4, curved)
+    found = compare({"line": sdr("y ~ .", data, "ols"), "plane": sdr("y ~ .", data, "mave", d=2)})
+    assert found.best == "plane"
+    assert found.table.loc["plane", "r2"] == pytest.approx(1 - 0.09 / data.y.var(), abs=0.01)
+    assert found.directions.columns.tolist() == [
+        ("line", "Dir1"),
+        ("plane", "Dir1"),
+        ("plane", "Dir2"),
+    ]
+
+
+@pytest.mark.parametrize("weights", [None, np.full(80, 5)])
+def test_directions_are_refitted_so_that_noise_predicts_nothing(weights):
+    fit = sdr("y ~ .", regression(0, 80, 30, noise), "ols", weights=weights)
+    assert fit.link().rsquared > 0.25
+    assert compare([fit]).table["r2"].item() < 0
+
+
+def test_the_distance_is_the_angle_between_reduced_predictors():
+    fits = [sdr(formula, DATA["mussels"], "ols") for formula in ("M ~ L + S", "M ~ log(W)")]
+    r = fits[0].reduce()["Dir1"].corr(fits[1].reduce()["Dir1"])
+    assert compare(fits).distances.loc["ols (1)", "ols (2)"] == pytest.approx(
+        np.degrees(np.arccos(r))
+    )
+
+
+def test_fits_of_other_responses_are_refused():
+    with pytest.raises(SDRError, match="another response"):
+        compare([sdr(f"{y} ~ L", DATA["mussels"], d=1) for y in ("M", "log(M)")])
+
+
+@pytest.mark.parametrize(
+    ("measure", "expected"),
+    [("projection", 0.5), ("angle", 30), ("hotelling", 0.75**0.5), ("benasseni", 0.75)],
+)
+def test_planes_30_degrees_apart(measure, expected):
+    tilted = [[1, 0], [0, 3**0.5], [0, 1]]
+    assert subspace_distance([[1, 1], [0, 2], [0, 0]], tilted, measure) == pytest.approx(expected)
+
+
+def test_directions_are_matched_by_name():
+    fits = [sdr(formula, DATA["mussels"], d=1) for formula in ("M ~ L + S", "M ~ S + L")]
+    assert subspace_distance(*fits) < 1e-10
+
+
+@pytest.mark.parametrize("bad", [[1, 0, 0], [[1, 2], [1, 2]], [np.nan, 1], "a", []])
+def test_bad_bases_are_refused(bad):
+    with pytest.raises(SDRError):
+        subspace_distance([1, 0], bad)

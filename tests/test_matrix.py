@@ -1,0 +1,117 @@
+"""Every pairing of a method with an option, a kind of data or a call works, or says what to use."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.figure import Figure
+from support import SINGLE_INDEX, regression
+
+from pysdr import SDRError, compare, sdr
+from pysdr.inference.selection import RULES
+from pysdr.methods import METHODS
+
+DATA = regression(0, 70, 3, lambda x, e: (x[:, 0] + 1) ** 2 + x[:, 1] + e / 2)
+DATA = DATA.assign(w=DATA.x2 + DATA.y, g=["a", "b"] * 35, n=[1, 2] * 35, c=pd.qcut(DATA.y, 3))
+ALL, SLICED, CLUSTER = set(METHODS), {"sir", "save", "dr"}, {"cluster-ols", "cluster-lad"}
+SLICING, KERNEL = SLICED | {"ire", "lasso-sir"}, SLICED | {"phd", "phdy"}
+MANY = ALL - set(SINGLE_INDEX)
+ADVICE = re.compile(r"Use |use |It is for|Give |are for")
+
+OPTIONS = [
+    ({"slices": 3}, SLICING),
+    ({"ridge": 1}, SLICED),
+    ({"penalty": 0.3}, {"lasso-sir"}),
+    ({"group": "g"}, {"sir", "save"}),
+    ({"k": 2}, CLUSTER),
+    ({"quantile": 0.3}, {"lad", "cluster-lad"}),
+    ({"variant": "published"}, CLUSTER | {"renyi"}),
+    ({"alpha": "auto"}, {"renyi"}),
+    ({"refine": True}, {"renyi"}),
+    ({"target": "distribution"}, {"mave", "opg"}),
+    ({"transform": "normal-scores", "weights": "n"}, ALL),
+    ({"d": 0}, ALL),
+    ({"d": 2}, MANY),
+    ({"d": 3}, MANY),
+    ({"d": 4}, set()),
+    ({"formula": "y ~ x0"}, ALL),
+    ({"formula": "y ~ x0 + g * x1"}, ALL),
+    ({"formula": "I(y > 1) ~ x0 + x1"}, ALL),
+    ({"formula": "c ~ x0 + x1"}, MANY - {"phd", "phdy"}),
+    ({"formula": "y + w ~ x0 + x1 + x2"}, SLICING),
+]
+RULE_USERS = {
+    "index": KERNEL | {"ire"},
+    "test": KERNEL | {"ire", "renyi"},
+    "ladle": KERNEL,
+    "bic": KERNEL,
+}
+CALLS = [
+    *((name, {}, ALL) for name in ("summary", "reduce", "predict", "link", "drop1", "influence")),
+    ("influence", {"exact": True}, ALL),
+    ("conf_int", {"n_resamples": 19}, ALL),
+    ("bootstrap", {"n_resamples": 3}, ALL),
+    ("predict_proba", {}, set()),
+    ("coordinate_test", {"joint": True}, ALL),
+    ("coordinate_test", {"test": "permutation"}, SLICED),
+    ("coordinate_test", {"test": "asymptotic"}, SLICED | {"ire"}),
+    ("coordinate_test", {"test": "asymptotic", "d": 1}, {"sir", "ire"}),
+    ("dimension_test", {}, KERNEL | {"ire"}),
+    ("dimension_test", {"test": "permutation", "n_resamples": 5}, KERNEL | {"renyi"}),
+    *(
+        ("select_dimension", {"rule": r, "n_resamples": 19, "max_d": 2}, RULE_USERS.get(r, MANY))
+        for r in RULES
+    ),
+    ("plot", {"kind": "summary"}, ALL),
+    ("plot", {"kind": "pairs"}, ALL),
+    ("plot", {"kind": "loadings", "intervals": False}, ALL),
+    ("plot", {"kind": "scree"}, KERNEL),
+    ("plot", {"kind": "criterion"}, CLUSTER),
+    ("plot", {"kind": "clusters"}, CLUSTER),
+    ("plot", {"kind": "auc"}, set()),
+]
+
+
+def check(result):
+    if isinstance(result, pd.DataFrame | pd.Series):
+        assert result.notna().all(axis=None)
+    elif isinstance(result, Figure):
+        assert any(ax.has_data() for ax in result.axes)
+    elif hasattr(result, "as_text"):
+        assert max(map(len, result.as_text().splitlines())) <= 80
+        assert not re.search(r"\bnan\b", result.as_text())
+    else:
+        assert np.isfinite(result.params).all(axis=None)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_each_call(method):
+    fit = sdr("y ~ x0 + x1 + x2", DATA, method, d=1)
+    for name, arguments, users in CALLS:
+        if method not in users:
+            with pytest.raises(SDRError, match=ADVICE):
+                getattr(fit, name)(**arguments)
+            continue
+        check(result := getattr(fit, name)(**arguments))
+        if name == "select_dimension" and method in ("dr", "renyi"):
+            check(result.plot())
+
+
+@pytest.mark.filterwarnings("ignore::statsmodels.tools.sm_exceptions.ModelWarning")
+@pytest.mark.parametrize(("options", "users"), OPTIONS, ids=[str(one) for one, _ in OPTIONS])
+@pytest.mark.parametrize("method", METHODS)
+def test_each_option(method, options, users):
+    arguments = {"formula": "y ~ x0 + x1 + x2", "data": DATA, "method": method, "d": 1} | options
+    if method not in users:
+        with pytest.raises(SDRError, match=ADVICE):
+            sdr(**arguments)
+        return
+    fit = sdr(**arguments)
+    for result in (fit.summary(), fit.reduce(DATA), fit.predict(DATA), compare([fit], folds=2)):
+        check(result)
+    if fit.d:
+        check(fit.influence())
+        check(fit.bootstrap(n_resamples=2))
+    if "d" not in options:
+        check(sdr(**arguments | {"d": None}).summary())
