@@ -20,20 +20,19 @@ _FOLDS, _CLEAR = 5, 1.5
 _NEVER_ZERO = "This rule compares d = 1, 2, ...: it cannot answer 0."
 
 
-def _strengths(search: Search) -> tuple[Array, float]:
-    """The kernel's strengths in units of their noise, with a last 0; and the noise's width."""
-    method = search.method
+def _strengths(search: Search) -> tuple[Array, float, float]:
+    """The kernel's strengths, with a last 0, and the width and unit of their noise."""
+    method, source = search.method, search.source
     assert isinstance(method, KernelMethod)
-    values = method.fit(search.source, 0, search.seed).eigenvalues
+    values = method.fit(source, 0, search.seed).eigenvalues
     assert values is not None
-    width, unit = method.noise(search.source)
-    return np.append(method.strengths(values) / unit, 0), width
+    return np.append(method.strengths(source, values), 0), *method.noise(source)
 
 
 def by_bic(search: Search) -> Selection:
     """The eigenvalues left out, plus log(n) / 2 for each parameter of a kernel of rank d."""
-    (strengths, width), n, d = _strengths(search), search.source.n, np.arange(search.most + 1)
-    misfit = n * np.cumsum(strengths[::-1])[::-1][d]
+    (strengths, width, unit), n, d = _strengths(search), search.source.n, np.arange(search.most + 1)
+    misfit = n / unit * np.cumsum(strengths[::-1])[::-1][d]
     bic = misfit + np.log(n) / 2 * d * (search.source.p + width - d)
     table = {"d": d, "misfit": misfit, "bic": bic}
     return Selection(int(bic.argmin()), "the least BIC", table, "bic")

@@ -28,8 +28,8 @@ class KernelMethod(Method):
         """(w, u): if y is independent of normal predictors, n times the sum of the strengths is
         about u times chi-squared on p w degrees of freedom."""
 
-    def strengths(self, eigenvalues: Array) -> Array:
-        """Eigenvalues on a scale where the noise in them is of order 1/n."""
+    def strengths(self, source: Source, eigenvalues: Array) -> Array:
+        """Eigenvalues on a scale without units, where the noise in them is of order 1/n."""
         return np.maximum(eigenvalues, 0)
 
     def permuted_dimension(
@@ -45,7 +45,7 @@ class KernelMethod(Method):
         def statistic(draws: Array) -> Array:
             stack = np.empty((len(draws), n, p))
             stack[..., :null], stack[..., null:] = x[:, :null], trailing.take(draws, axis=0)
-            strengths = np.sort(self.strengths(np.linalg.eigvalsh(self.kernels(rows, stack))))
+            strengths = np.sort(self.strengths(rows, np.linalg.eigvalsh(self.kernels(rows, stack))))
             return n * strengths[:, : p - null].sum(axis=1)
 
         batches = blocks(n_resamples, 400_000 // (p * (n + p * len(rows.slice_groups))))

@@ -71,11 +71,11 @@ class Hessian(KernelMethod):
         values, vectors = leading(self._kernel(source)[0])
         return Estimate(source.standard.root @ vectors[:, :d], values)
 
-    def strengths(self, eigenvalues: Array) -> Array:
-        return eigenvalues**2
+    def strengths(self, source: Source, eigenvalues: Array) -> Array:
+        return eigenvalues**2 / self._kernel(source)[1]
 
     def noise(self, source: Source) -> tuple[float, float]:
-        return (source.p + 1) / 2, 2 * self._kernel(source)[1]
+        return (source.p + 1) / 2, 2
 
     def kernels(self, rows: Sample, x: Array) -> Array:
         r = self._residuals(rows, rows.x - rows.moments.mean, self._trend(rows))

@@ -154,7 +154,8 @@ def _least_auc(problem: Problem, d: int, seed: int) -> tuple[Problem, Solution, 
     solutions, areas, curves = [], [], []
     for one in track(problems, "Choosing alpha"):
         solutions.append(one.solve(d, seed))
-        sizes = -sample_influence(solutions[-1].basis, one.deleted(solutions[-1].basis))
+        basis = one.pilot.ordered(solutions[-1].basis)
+        sizes = -sample_influence(basis, one.deleted(basis))
         areas.append(sizes.mean())
         curves.append(sizes)
     best = int(np.argmin(np.round(areas, 9)))

@@ -61,7 +61,7 @@ def _spread_weights(source: Source, vectors: Array, nulls: Sequence[int], centre
     traces = product_traces(source, vectors, nulls, own_pairs=centred and not partial)
     sizes = np.bincount(source.slice_groups, source.moments.counts)
     df = np.bincount(source.slice_groups) - 1
-    half = (1 - (df - 3) / sizes if partial else sizes / (sizes - 1)) / 2
+    half = (1 - (df - 1) / sizes if partial else sizes / (sizes - 1)) / 2
     return np.column_stack([traces[..., 0] @ (df * half), traces[..., 1] @ (df * half**2)])
 
 

@@ -9,7 +9,18 @@ from ..inference.dimension import Selection
 from ..numerics.arrays import Array, spaced
 from ..numerics.whitening import leading
 from . import reduction
-from .drawing import BLUE, COLOURS, GREY, RED, cloud, legend, literal, panels, whole_ticks
+from .drawing import (
+    BLUE,
+    COLOURS,
+    GREY,
+    RED,
+    cloud,
+    legend,
+    literal,
+    log_scale,
+    panels,
+    whole_ticks,
+)
 from .fit import Fit
 from .summary import detail_frame
 
@@ -57,7 +68,7 @@ def selection(choice: Selection, table: pd.DataFrame) -> Figure:
             xlabel=f"d (chosen: {choice.d})", ylabel=choice.rule.partition(" in ")[2].capitalize()
         )
         if medians.min() > 0:
-            ax.set_yscale("log")
+            log_scale(ax)
             ax.set_ylim(bottom=max(ax.get_ylim()[0], medians.min() / 30))
         return figure
     if choice.threshold is not None:
@@ -114,9 +125,8 @@ def auc(fit: Fit) -> Figure:
     for alpha, sizes in zip(table.index, detail.samples, strict=True):
         style = {"color": BLUE, "zorder": 3, "label": f"alpha = {alpha:g}"}
         axes[0, 0].plot(*_curve(sizes), **(style if alpha == chosen else {"color": "0.8"}))
-    axes[0, 0].set(
-        xlabel="Rows, by decreasing influence", ylabel="Absolute sample influence", yscale="log"
-    )
+    axes[0, 0].set(xlabel="Rows, by decreasing influence", ylabel="Absolute sample influence")
+    log_scale(axes[0, 0])
     axes[0, 0].legend(frameon=False)
     _path(axes[0, 1], table["auc"], chosen, "alpha")
     axes[0, 1].set_ylabel("Area under the curve")

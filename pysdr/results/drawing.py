@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap, LogNorm
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import LogLocator, MaxNLocator
 
 from ..numerics.arrays import Array
 
@@ -43,6 +43,13 @@ def whole_ticks(ax: Axes) -> None:
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
 
 
+def log_scale(ax: Axes) -> None:
+    ax.set_yscale("log")
+    ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5), numticks=12))
+    ax.yaxis.set_major_formatter("{x:g}")
+    ax.yaxis.set_minor_formatter("")
+
+
 def _style(code: int) -> dict[str, Any]:
     return {"color": COLOURS[code % len(COLOURS)], "marker": _MARKERS[code % len(_MARKERS)]}
 
@@ -67,24 +74,36 @@ def cloud(
         ax.scatter(x[rows], y[rows], size[own], alpha=0.65, linewidths=0, **_style(int(code)))
 
 
+def extent(values: Array) -> tuple[float, float]:
+    """The range to draw. Of very many points, a few far ones would squash all the others."""
+    low, high = float(values.min()), float(values.max())
+    if len(values) > MOST_POINTS:
+        inner = np.quantile(values[:: 1 + len(values) // 50_000], [0.001, 0.999])
+        if 0 < 3 * (inner[1] - inner[0]) < high - low:
+            return inner[0], inner[1]
+    return low, high if high > low else low + 1
+
+
 def _density(ax: Axes, x: Array, y: Array, weights: Array | None, bins: int = 140) -> None:
-    cells = np.zeros(len(x), np.intp)
-    extent: list[Any] = []
-    for values in (y, x):
-        low, span = values.min(), np.ptp(values) or 1.0
-        cells = cells * bins + ((values - low) * ((bins - 1e-6) / span)).astype(np.intp)
-        extent = [low, low + span, *extent]
-    counts = np.bincount(cells, weights, bins**2).reshape(bins, bins)
-    image = np.ma.masked_equal(counts, 0)
+    cells, inside, ends = np.zeros(len(x), np.intp), np.ones(len(x), bool), (extent(x), extent(y))
+    for values, (low, high) in zip((y, x), ends[::-1], strict=True):
+        inside &= (values >= low) & (values <= high)
+        steps = (np.clip(values, low, high) - low) * ((bins - 1e-6) / (high - low))
+        cells = cells * bins + steps.astype(np.intp)
+    counts = np.bincount(cells, inside if weights is None else inside * weights, bins**2)
     ax.imshow(
-        image,
+        np.ma.masked_equal(counts.reshape(bins, bins), 0),
         _DENSITY,
         LogNorm(),
         aspect="auto",
         interpolation="nearest",
         origin="lower",
-        extent=(*extent,),
+        extent=(*ends[0], *ends[1]),
     )
+    if not inside.all():
+        ax.set_title(
+            f"{(~inside).sum():,} rows lie outside", loc="right", fontsize="x-small", color=GREY
+        )
     ax.use_sticky_edges = False
     ax.autoscale_view()
 

@@ -10,10 +10,9 @@ from matplotlib.figure import Figure
 
 from .. import checks
 from ..numerics.arrays import Array, spaced
-from ..numerics.link import fit_link, robust_weights
 from . import reduction
 from .diagnostic_plots import BY_DETAIL
-from .drawing import BLUE, COLOURS, GREY, RED, cloud, legend, literal, panels, whole_ticks
+from .drawing import BLUE, COLOURS, GREY, RED, cloud, extent, legend, literal, panels, whole_ticks
 from .fit import Fit
 from .summary import standardised
 
@@ -38,7 +37,11 @@ def _colouring(fit: Fit, y: pd.DataFrame) -> tuple[Array | None, str, Any]:
     """Codes, a title and labels: of the first categorical response, else of the groups."""
     for name, column in y.select_dtypes("category").items():
         return column.cat.codes.to_numpy(), str(name), column.cat.categories
-    return fit.model.source.resident.groups, "group", fit.model.design.group_levels
+    return (
+        fit.model.source.resident.groups,
+        fit.model.design.group_name or "group",
+        fit.model.design.group_levels,
+    )
 
 
 def _summary(fit: Fit) -> Figure:
@@ -65,17 +68,19 @@ def _summary(fit: Fit) -> Figure:
 
 
 def _smooth(ax: Axes, t: Array, y: Array, weights: Array | None, colour: str) -> None:
-    """A smoother that outliers do not drag, over the range where there are data."""
-    rows = spaced(len(t) if weights is None else int(weights.sum()), 3_000, weights)
-    t, y = t[rows, None], y[rows, None]
-    if len(t) < 8 or not np.ptp(t):
+    """Lowess, which outliers do not drag. A heavily tied response has no outliers to resist."""
+    from statsmodels.nonparametric.smoothers_lowess import lowess
+
+    rows = spaced(len(t) if weights is None else int(weights.sum()), 5_000, weights)
+    t, y = t[rows], y[rows]
+    if len(t) < 8 or (span := np.ptp(t)) == 0:
         return
-    fitted = np.median(y)
-    for _ in range(3):
-        link = fit_link(t, y, robust_weights((y - fitted)[:, 0], 6.0))
-        fitted = link(t)
-    grid = np.linspace(*np.quantile(t, [0.005, 0.995], method="nearest").tolist(), num=150)
-    ax.plot(grid, link(grid[:, None])[:, 0], color=colour, linewidth=1.8, scaley=False)
+    tied, lumps = (np.unique(one, return_counts=True)[1].max() / len(t) for one in (y, t))
+    share = min(max(1.6 * len(t) ** -0.25, 2 * lumps), 0.7)
+    curve = lowess(y, t, frac=share, it=0 if tied > 0.25 else 2, delta=span / 200)
+    ax.plot(
+        *curve[len(t) // 200 : len(t) - len(t) // 200].T, color=colour, linewidth=1.8, scaley=False
+    )
 
 
 def _classes(t: pd.DataFrame, codes: Any, title: str, labels: Any, weights: Array | None) -> Figure:
@@ -102,11 +107,20 @@ def _pairs(fit: Fit) -> Figure:
         (name, x.to_numpy()) for part in (y.select_dtypes("number"), t) for name, x in part.items()
     ]
     side = 1.2 + 1.9 * len(shown)
-    figure, axes = panels(len(shown), len(shown), side, side, sharex="col")
+    figure, axes = panels(len(shown), len(shown), side, side, sharex="col", sharey="row")
     for (i, j), ax in np.ndenumerate(axes):
         if i == j:
-            ax.hist(shown[i][1], int(np.clip(np.sqrt(len(t)), 8, 60)), weights=weights, color="0.7")
-            ax.set_yticks([])
+            bins = int(np.clip(np.sqrt(len(t)), 8, 60))
+            counts, edges = np.histogram(shown[i][1], bins, extent(shown[i][1]), weights=weights)
+            heights = 0.9 * np.append(counts, 0) / counts.max()
+            ax.fill_between(
+                edges,
+                heights,
+                step="post",
+                color="0.7",
+                linewidth=0,
+                transform=ax.get_xaxis_transform(),
+            )
         else:
             cloud(ax, shown[j][1], shown[i][1], codes, weights)
         ax.set(xlabel=literal(shown[j][0], 22), ylabel=literal(shown[i][0], 22))

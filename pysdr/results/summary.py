@@ -46,6 +46,7 @@ def summarise(fit: Fit, test: CoordinateTest) -> Summary:
 
     if fit.d:
         tables.append(_directions(fit))
+        notes.extend(_collinearity(fit))
     elif model.source.p:
         notes.append("No direction was found. To see the leading one all the same, fit with d=1.")
     if model.source.p:
@@ -134,6 +135,19 @@ def _directions(fit: Fit) -> Table:
     elif len(shown) < len(size):
         title += f": the {len(shown)} columns selected"
     return Table.of(title, frame.iloc[shown])
+
+
+def _collinearity(fit: Fit) -> list[str]:
+    source = fit.model.source
+    if fit.model.method.penalised:
+        return []
+    inflation = (source.standard.root**2).sum(axis=1) * np.diag(source.standard.covariance)
+    if inflation.max() < max(10, source.n / 50):
+        return []
+    return [
+        f"The predictors are highly correlated (variance inflation up to {inflation.max():,.0f}), "
+        "so the loadings are far less certain than the reduced predictors. See conf_int()."
+    ]
 
 
 def _eigenvalues(fit: Fit) -> Table:
