@@ -35,7 +35,7 @@ def covers(rng, method, d):
     nearest = TRUTH[:, :d] @ TRUTH[:, :d].T @ fit.directions.to_numpy()
     truth, bounds = (
         (nearest / np.linalg.norm(nearest, axis=0)).T.ravel(),
-        fit.conf_int(n_resamples=199),
+        fit.conf_int(),
     )
     return (bounds["lower"] <= truth) & (truth <= bounds["upper"])
 

@@ -11,6 +11,7 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from tabulate import tabulate
 
 DOCS = Path(__file__).parent.parent / "docs"
@@ -77,3 +78,12 @@ def publish(page, name, header, rows):
     if found != 1:
         raise LookupError(f"{page} needs one pair of markers for {name}")
     path.write_text(text, "utf-8")
+
+
+def regression(n, p, seed=0):
+    """Correlated predictors x0, x1, ..., and a response y on two directions with t errors."""
+    rng = np.random.default_rng([n, p, seed])
+    x = rng.standard_normal((p, n))
+    x[1:] += 0.4 * x[:-1]
+    y = x[0] + np.tanh(x[1]) + 0.5 * x[p // 2] ** 2 + 0.4 * rng.standard_t(5, n)
+    return pd.DataFrame(x.T).add_prefix("x").assign(y=y)

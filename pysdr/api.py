@@ -13,7 +13,7 @@ from .design.formula import parse
 from .design.frames import Frame, is_dask, tidy
 from .design.partitioned import build_partitioned
 from .design.transforms import TRANSFORMS
-from .errors import SDRWarning
+from .errors import SDRError, SDRWarning
 from .numerics.partitions import Miscounted
 from .results.fit import Fit, Model
 from .results.results import SDRResults

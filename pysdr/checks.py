@@ -64,8 +64,8 @@ def flag(name: str, value: Any) -> bool:
     return bool(value)
 
 
-def resamples(value: Any, default: int) -> int:
-    return default if value is None else integer("n_resamples", value, 1, MAX_RESAMPLES)
+def resamples(value: Any, default: int, least: int = 1) -> int:
+    return default if value is None else integer("n_resamples", value, least, MAX_RESAMPLES)
 
 
 def seed(rng: Any) -> int:

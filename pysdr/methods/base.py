@@ -73,8 +73,6 @@ class Method(ABC):
     default_max_d: ClassVar[int] = 4
     rule_rows: ClassVar[int] = 20_000
     """The most rows on which a rule for d fits the method over and over."""
-    resamples: ClassVar[int] = 500
-    """The default number for the bootstrap."""
     permutations: ClassVar[int] = 500
     """The default number for the dimension test."""
     test_notes: ClassVar[tuple[str, ...]] = ()

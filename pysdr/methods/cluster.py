@@ -53,8 +53,6 @@ class Clustered(SingleIndex):
     k: int | None = None
     variant: str = "default"
 
-    resamples = 200
-
     def __post_init__(self) -> None:
         checks.choice("variant", self.variant, VARIANTS)
         if self.k is not None:

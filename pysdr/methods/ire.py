@@ -115,7 +115,7 @@ def _contributions(source: Source, part: Sample, basis: Array | None) -> Array:
 class IRE(SlicingMethod):
     name, title = "ire", "inverse regression estimator"
     rules = ("index", "test", "bootstrap", "influence", "cv")
-    exhaustive, resamples = False, 200
+    exhaustive = False
 
     test_notes = (
         "pvalue refers statistic / (1 + statistic / n) to chi-squared, which allows for the "

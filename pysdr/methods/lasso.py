@@ -30,7 +30,7 @@ class LassoSIR(SlicingMethod):
     penalty: float | tuple[float, ...] | None = None
 
     name, title = "lasso-sir", "sliced inverse regression with the lasso"
-    default_max_d, resamples, nested = 3, 200, True
+    default_max_d, nested = 3, True
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -27,7 +27,7 @@ class Smoothing(Method):
 
     joint: ClassVar[bool]
     """Whether the last steps minimise the sum of squares over all anchors together."""
-    resamples, rule_rows = 200, 2_000
+    rule_rows = 2_000
 
     def __post_init__(self) -> None:
         checks.choice("target", self.target, ("mean", "distribution"))

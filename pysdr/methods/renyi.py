@@ -45,7 +45,7 @@ class Renyi(Method):
 
     name, title = "renyi", "Rényi divergence"
     rules = ("test", "influence", "bootstrap", "cv")
-    permutations, resamples, rule_rows = 19, 200, 2_000
+    permutations, rule_rows = 19, 2_000
     test_notes = ("The statistic is the largest Rényi index with one more direction.",)
 
     def __post_init__(self) -> None:

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+from scipy.special import stdtrit
 
 from .. import checks
-from ..errors import SDRError
 from ..inference.bootstrap import distances, nearest, resampled
 from ..numerics.arrays import Array
 from .fit import Fit, unit
@@ -18,6 +18,8 @@ from .summary import MOST_ROWS, standardised
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+RESAMPLES = 200
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -35,7 +37,7 @@ class Bootstrap(Report):
     @classmethod
     def of(cls, fit: Fit, n_resamples: int | None, seed: int) -> Bootstrap:
         method, source = fit.model.method, fit.model.source
-        count = checks.resamples(n_resamples, method.resamples)
+        count = checks.resamples(n_resamples, RESAMPLES, least=2)
         checks.room(count * fit.directions.size, "This bootstrap", "Use fewer resamples.")
         bases, notes = resampled(method, source, fit.estimate, count, seed)
         if fit.d == source.p:
@@ -62,17 +64,19 @@ class Bootstrap(Report):
         return pd.Series(found, name="distance")
 
     def _bounds(self, level: float, scaled: bool) -> Array:
-        """(2, p, d): the estimate, less and plus a quantile of the absolute deviations."""
-        rank = int(np.ceil(checks.fraction("level", level) * (len(self._bases) + 1) - 1e-9))
-        if rank > len(self._bases):
-            raise SDRError(
-                f"{len(self._bases)} resamples are too few for level={level}. Give n_resamples "
-                f"of at least {np.ceil(level / (1 - level) - 1e-9):.0f}."
-            )
+        """(2, p, d): the estimate, less and plus so many bootstrap standard errors.
+
+        Percentile intervals cover too often for "lad". Error in a unit vector also draws each
+        loading toward zero, so an interval reaches outward by that much more.
+        """
         scale = self._fit.model.source.location[1][:, None] if scaled else 1
-        centre = unit(self._fit.directions * scale)
-        reach = np.sort(np.abs(unit(self._aligned() * scale) - centre), axis=0)[rank - 1]
-        return np.clip([centre - reach, centre + reach], -1, 1)
+        centre, draws = unit(self._fit.directions * scale), unit(self._aligned() * scale)
+        critical = stdtrit(len(draws) - 1, 0.5 + checks.fraction("level", level) / 2)
+        reach = critical * draws.std(axis=0, ddof=1)
+        outward = centre / np.clip((draws * centre).sum(axis=1).mean(axis=0), 0.1, 1)
+        return np.clip(
+            [np.minimum(centre, outward) - reach, np.maximum(centre, outward) + reach], -1, 1
+        )
 
     def conf_int(self, level: float = 0.95, *, standardised: bool = False) -> pd.DataFrame:
         """`lower` and `upper` for each loading, by (direction, column)."""
@@ -81,10 +85,10 @@ class Bootstrap(Report):
 
     @property
     def table(self) -> pd.DataFrame:
-        """Each loading with its standard error and its 95% interval, where resamples allow."""
+        """Each loading with its standard error and its 95% interval."""
         columns = {"loading": self._fit.directions.T.ravel(), "se": self.directions.std()}
         table = pd.DataFrame(columns, self._fit.loading_index)
-        return table.join(self.conf_int()) if len(self._bases) >= 19 else table
+        return table.join(self.conf_int())
 
     def plot(self, level: float = 0.95) -> Figure:
         """The standardised loadings with their intervals."""

@@ -227,7 +227,7 @@ class SDRResults:
         return influence(self._fit, exact)
 
     def bootstrap(self, *, n_resamples: int | None = None, rng: Rng = None) -> Bootstrap:
-        """Refit on resampled rows, with d held fixed: 500 times, or 200 for a slow method."""
+        """Refit on resampled rows, with d held fixed: by default 200 times."""
         self._require_directions()
         if n_resamples is None and rng is None:
             return self._bootstrap

@@ -37,6 +37,11 @@ def test_the_loadings_plot_shows_the_intervals():
     assert_allclose(drawn, fit.bootstrap().conf_int(standardised=True))
 
 
-def test_too_few_resamples_for_the_level_are_refused():
-    with pytest.raises(SDRError, match="at least 99"):
-        sdr("M ~ L + S", DATA["mussels"], d=1).conf_int(0.99, n_resamples=50)
+def test_a_loading_of_one_is_covered_among_many_predictors():
+    fits = [sdr("y ~ .", regression(seed, 300, 25, linear), "ols") for seed in range(20)]
+    assert sum(fit.conf_int(n_resamples=40)["upper"].iloc[0] == 1 for fit in fits) >= 17
+
+
+def test_one_resample_gives_no_interval():
+    with pytest.raises(SDRError, match="n_resamples=1"):
+        sdr("M ~ L + S", DATA["mussels"], d=1).conf_int(n_resamples=1)

@@ -1,0 +1,47 @@
+"""DR on 50 million rows by 20 in Parquet files (8 GB), with two workers of 1 GB each."""
+
+import tempfile
+from pathlib import Path
+
+import dask
+import dask.dataframe as dd
+from distributed import Client, LocalCluster
+from harness import duration, once, publish, race, regression
+
+from pysdr import sdr
+
+FILES, ROWS = 125, 400_000
+
+
+def write(folder, i):
+    regression(ROWS, 20, i).to_parquet(Path(folder) / f"part.{i}.parquet", use_dictionary=False)
+
+
+def main():
+    options = {"threads_per_worker": 1, "memory_limit": "1GB", "dashboard_address": None}
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        LocalCluster(n_workers=2, host="127.0.0.1", **options) as cluster,
+        Client(cluster),
+    ):
+        dask.compute(*(dask.delayed(write)(folder, i) for i in range(FILES)))
+        data, fits = dd.read_parquet(folder), []
+        reading, fitting = race(
+            lambda: dask.compute(*map(dask.delayed(len), data.to_delayed())),
+            lambda: fits.append(sdr("y ~ .", data, d=2)),
+        )
+        jobs = {
+            "Reading the files": reading,
+            "Fit, d given": fitting,
+            "Fit, d chosen": once(lambda: sdr("y ~ .", data).d),
+            "Asymptotic test of every term": once(
+                lambda: fits[0].coordinate_test(test="asymptotic")
+            ),
+            "Summary": once(fits[0].summary),
+        }
+    rows = [[job, duration(time), f"{time / reading:.1f}"] for job, time in jobs.items()]
+    publish("performance.md", "dask", ["Job", "Time", "Times the reading"], rows)
+
+
+if __name__ == "__main__":
+    main()

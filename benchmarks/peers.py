@@ -1,0 +1,203 @@
+"""Speed against the peers and against the targets. R's quantreg must be installed."""
+
+import subprocess
+import sys
+import tempfile
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from harness import duration, once, peak, publish, race, regression
+from scipy.optimize import minimize
+from statsmodels.regression.dimred import SIR
+from statsmodels.regression.quantile_regression import QuantReg
+
+from pysdr import datasets, sdr
+from pysdr.numerics.quantile import local_residuals
+
+# R's dr and MAVE were timed on a machine where X.T @ X at 1,000,000 x 50 takes this long.
+RECORDED_YARDSTICK = 0.139
+ROWS = []
+
+
+def faster(job, peer, ours, theirs, target):
+    verdict = "" if theirs / ours >= target else ", missed"
+    ROWS.append(
+        [
+            job,
+            duration(ours),
+            peer,
+            duration(theirs),
+            f"{theirs / ours:.1f}x faster",
+            f"{target}x{verdict}",
+        ]
+    )
+    print(ROWS[-1], flush=True)
+
+
+def within(job, floor, ours, theirs, target, show=duration):
+    verdict = "" if ours / theirs <= target else ", missed"
+    ROWS.append(
+        [
+            job,
+            show(ours),
+            floor,
+            show(theirs),
+            f"{ours / theirs:.2f}x as much",
+            f"{target}x{verdict}",
+        ]
+    )
+    print(ROWS[-1], flush=True)
+
+
+def megabytes(count):
+    return f"{count / 1e6:.0f} MB"
+
+
+def named(n, p):
+    data = regression(n, p)
+    return "y ~ " + " + ".join(data.columns[:-1]), data
+
+
+def in_r(data, expression):
+    """The least seconds that each expression in a list takes, with the data as x and y."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "data"
+        data.to_numpy().T.tofile(path)
+        script = f"""suppressMessages(library(quantreg)); options(warn=-1); n <- {len(data)}
+        a <- matrix(readBin("{path}", "double", {data.size}), n); y <- a[, ncol(a)]; x <- a[, -ncol(a)]
+        cat(sapply({expression}, function(e) median(replicate(3, system.time(eval(e))[[3]]))))"""
+        return min(map(float, subprocess.check_output(["Rscript", "-e", script]).split()))
+
+
+def sliced():
+    for n, p, target in [(82, 4, 4), (10_000, 20, 10), (1_000_000, 50, 15)]:
+        formula, data = named(n, p)
+        fit, size = partial(sdr, formula, data, "sir", d=2, slices=10), f"{n:,} x {p}"
+        times = race(
+            fit, lambda f=formula, d=data: SIR.from_formula(f + " - 1", d).fit(slice_n=len(d) // 10)
+        )
+        faster(f"SIR, {size}", "statsmodels", *times, target)
+    x = np.ascontiguousarray(data.to_numpy()[:, :-1])
+    ours, yardstick = race(fit, lambda: x.T @ x, budget=5)
+    within(f"SIR, {size}", "`X.T @ X`", ours, yardstick, 3)
+    within(f"SIR, {size}, extra memory", "X", peak(fit), x.nbytes, 0.5, megabytes)
+    test = fit().coordinate_test
+    within(f"Robust test, {size}", "the fit", once(test), ours, 50)
+    within(f"Robust test, {size}, extra memory", "X", peak(test), x.nbytes, 2, megabytes)
+    return yardstick
+
+
+def tests():
+    rng = np.random.default_rng(0)
+    for n, p in [(400, 10), (10_000, 20)]:
+        fit, size = partial(sdr, *named(n, p), d=2), f"{n:,} x {p}"
+        model, rows = fit(), np.tile(np.arange(n), (100, 1))
+        permutation = partial(model.coordinate_test, test="permutation")
+        times = race(
+            permutation, lambda r=rows: [rng.permuted(r, axis=1, out=r) for _ in range(20)]
+        )
+        within(f"Permutation test, {size}", "drawing 2,000 permutations", *times, 2)
+        floor = (permutation, "the permutation test", 1) if n == 400 else (fit, "the fit", 50)
+        within(f"Robust test, {size}", floor[1], *race(model.coordinate_test, floor[0]), floor[2])
+    scripts = (
+        "from pysdr import *; str(sdr('M ~ Ht + L + S + W', datasets.load_mussels()).summary())",
+        "import pandas, formulaic, scipy.linalg",
+    )
+    runs = (partial(subprocess.run, [sys.executable, "-c", one], check=True) for one in scripts)
+    within(
+        "Import, mussel fit and summary", "importing the libraries", *race(*runs, budget=12), 1.5
+    )
+
+
+def quantiles():
+    for n, p in [(5_000, 10), (100_000, 20)]:
+        formula, data = named(n, p)
+        x = np.c_[np.ones(n), data.to_numpy()[:, :-1]]
+        times = race(partial(sdr, formula, data, "lad"), QuantReg(data.y.to_numpy(), x).fit)
+        faster(f"LAD, {n:,} x {p}", "statsmodels", *times, 5)
+    best = in_r(
+        data, 'lapply(c("fn", "pfn"), function(m) bquote(rq.fit(cbind(1, x), y, method=.(m))))'
+    )
+    faster(f"LAD, {n:,} x {p}", "quantreg's best", times[0], best, 2)
+    data = regression(500, 2)[["x0", "y"]]
+    loop = (
+        "for (j in 1:n) rq.wfit(cbind(1, x[-j] - x[j]), y[-j], weights=dnorm(x[-j], x[j], 0.144))"
+    )
+    ours = race(partial(local_residuals, data.x0.to_numpy(), data.y.to_numpy(), 0.144, 0.5))[0]
+    faster(
+        "Cluster criterion, 500 rows",
+        "a quantreg loop",
+        ours,
+        in_r(data, f"list(quote({loop}))"),
+        20,
+    )
+    times = race(*(partial(sdr, *named(n, 10), "cluster-lad") for n in (100_000, 10_000)))
+    within("Cluster LAD, k chosen, 100,000 x 10", "10,000 x 10", *times, 10)
+
+
+def literal_renyi(data, alpha=0.5):
+    """One start of SLSQP on the talk's formulas, with numerical gradients."""
+    y, x, n = data.y.to_numpy(), data.to_numpy()[:, 1:], len(data)
+    z = (x - x.mean(axis=0)) @ np.linalg.inv(np.linalg.cholesky(np.cov(x.T))).T
+
+    def kernel(t, width):
+        return np.exp(-0.5 * ((t[:, None] - t) / (width * t.std(ddof=1))) ** 2)
+
+    def loss(a):
+        on_y = kernel(y, (4 / 3 / n) ** 0.2)
+        on_t = np.prod([kernel(t, n ** (-1 / 6)) for t in (z @ a.reshape(10, 2)).T], axis=0)
+        ratio = (on_y * on_t).mean(axis=1) / on_y.mean(axis=1) / on_t.mean(axis=1)
+        return -np.log(np.mean(ratio ** (alpha - 1))) / (alpha - 1)
+
+    def orthonormal(a):
+        return (a.reshape(10, 2).T @ a.reshape(10, 2) - np.eye(2))[np.triu_indices(2)]
+
+    start = np.linalg.qr(np.random.default_rng(0).standard_normal((10, 2))).Q.ravel()
+    return minimize(loss, start, method="SLSQP", constraints={"type": "eq", "fun": orthonormal})
+
+
+def iterative(yardstick):
+    def study(n, contamination=0.1):
+        return datasets.simulate("study-1", n, 7, contamination=contamination).data
+
+    times = race(
+        partial(sdr, "y ~ .", study(300), "renyi", d=2), partial(literal_renyi, study(300))
+    )
+    faster("Rényi, d=2, 300 x 10", "literal SLSQP, one start", *times, 30)
+    ours = race(partial(sdr, "y ~ .", study(100_000), "renyi", d=2))[0]
+    within("Rényi, d=2, 100,000 x 10", "`X.T @ X`, 1,000,000 x 50", ours, yardstick, 30)
+    scale = yardstick / RECORDED_YARDSTICK
+    for n, target, recorded in [
+        (300, "mean", 0.375),
+        (2000, "mean", 2.6),
+        (300, "distribution", 2.34),
+        (2000, "distribution", 13.8),
+    ]:
+        ours = race(partial(sdr, "y ~ .", study(n, 0), "mave", d=2, target=target))[0]
+        faster(f"MAVE, {target}, d=2, {n:,} x 10", "R's MAVE, recorded", ours, scale * recorded, 3)
+    for n, p, recorded in [(82, 4, 1.0), (10_000, 20, 59.4)]:
+        fit = sdr(*named(n, p), "sir", d=2, slices=10)
+        ours = race(partial(fit.dimension_test, "permutation", max_d=3, n_resamples=200))[0]
+        faster(
+            f"Permutation test of d, {n:,} x {p}", "R's dr, recorded", ours, scale * recorded, 20
+        )
+    ours = race(partial(sdr, *named(10_000, 20), "ire", d=2, slices=8))[0]
+    faster("IRE, 10,000 x 20", "R's dr, recorded", ours, scale * 152, 100)
+
+
+def main():
+    yardstick = sliced()
+    tests()
+    quantiles()
+    iterative(yardstick)
+    publish(
+        "performance.md",
+        "peers",
+        ["Job", "pysdr", "Against", "Which takes", "Ratio", "Target"],
+        ROWS,
+    )
+
+
+if __name__ == "__main__":
+    main()
