@@ -65,7 +65,8 @@ def in_r(data, expression):
         path = Path(folder) / "data"
         data.to_numpy().T.tofile(path)
         script = f"""suppressMessages(library(quantreg)); options(warn=-1); n <- {len(data)}
-        a <- matrix(readBin("{path}", "double", {data.size}), n); y <- a[, ncol(a)]; x <- a[, -ncol(a)]
+        a <- matrix(readBin("{path}", "double", {data.size}), n)
+        y <- a[, ncol(a)]; x <- a[, -ncol(a)]
         cat(sapply({expression}, function(e) median(replicate(3, system.time(eval(e))[[3]]))))"""
         return min(map(float, subprocess.check_output(["Rscript", "-e", script]).split()))
 

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import fields
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import check_random_state
 from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
 
 from . import checks
@@ -35,8 +37,7 @@ class SDR(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         `ridge` defaults to 1. A sliced method takes up to 20 integer codes as classes.
     marginal : str, optional
         `transform` of `pysdr.sdr`, whose name a transformer needs for itself.
-    random_state : int
-        `rng` of `pysdr.sdr`.
+    random_state : int, RandomState or None
 
     Attributes
     ----------
@@ -69,7 +70,7 @@ class SDR(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         variant: str | None = None,
         target: str | None = None,
         marginal: str | None = None,
-        random_state: int = 0,
+        random_state: Any = 0,
     ) -> None:
         self.method, self.d, self.slices, self.ridge = method, d, slices, ridge
         self.penalty, self.k, self.quantile, self.alpha = penalty, k, quantile, alpha
@@ -85,28 +86,14 @@ class SDR(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         """Find the directions. `sample_weight` holds frequencies, which are whole numbers."""
         X, y = validate_data(self, X, y, dtype=float, multi_output=True, ensure_min_samples=4)
         weights = _check_sample_weight(sample_weight, X, ensure_non_negative=True)
-        frame, responses = self._frame(X), y.reshape(len(y), -1)
-        names = [f"y{j or ''}" for j in range(responses.shape[1])]
-        while frame.columns.isin(names).any():
-            names = [f"{name}_" for name in names]
-        frame[names] = responses
-        options = {name: value for name in _OPTIONS if (value := getattr(self, name)) is not None}
-        own = [
-            field.name for field in fields(METHODS[checks.choice("method", self.method, METHODS)])
-        ]
-        used = weights > 0
-        if (
-            "ridge" in own
-            and len(np.unique((X @ np.cos(range(X.shape[1])))[used].round(9))) <= X.shape[1] + 1
-        ):
-            options.setdefault("ridge", 1.0)
-        if "slices" in own and self.slices is None and y.dtype.kind in "iu" and y.ndim == 1:
-            codes = len(np.unique(y[used]))
-            if codes <= min(_MOST_CODES, weights.sum() / 10):
-                options["slices"] = y
-        options |= {"transform": self.marginal, "rng": self.random_state}
+        frame, responses = self._frame(X), pd.DataFrame(y).add_prefix("y")
+        while frame.columns.isin(responses.columns).any():
+            responses = responses.add_suffix("_")
+        responses = responses.infer_objects()
+        labels = responses.select_dtypes(exclude=["number", "bool"]).columns
+        frame = frame.join(responses.astype(dict.fromkeys(labels, "category")))
+        formula, options = " + ".join(responses) + " ~ .", self._options(X, y, weights)
         options["weights"] = None if sample_weight is None else weights
-        formula = " + ".join(names) + " ~ ."
         self.results_ = sdr(formula, frame, self.method, d=self.d, **options)
         if not self.results_.d:
             self.results_ = sdr(formula, frame, self.method, d=1, **options)
@@ -114,6 +101,21 @@ class SDR(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         self.components_[:, self.results_._fit.model.active] = self.results_.directions.T
         self._n_features_out = self.results_.d
         return self
+
+    def _options(self, X: Array, y: Array, weights: Array) -> dict[str, Any]:
+        options = {name: value for name in _OPTIONS if (value := getattr(self, name)) is not None}
+        method = METHODS[checks.choice("method", self.method, METHODS)]
+        own, used = [field.name for field in fields(method)], np.flatnonzero(weights)
+        plenty = len(np.unique(X[used, 0])) > X.shape[1] + 1
+        if "ridge" in own and not plenty and len(np.unique(X[used], axis=0)) <= X.shape[1] + 1:
+            options.setdefault("ridge", 1.0)
+        coded = "slices" in own and y.dtype.kind in "iu" and y.ndim == 1
+        if coded and len(np.unique(y[used])) <= min(_MOST_CODES, weights.sum() / 10):
+            options.setdefault("slices", y)
+        seed = self.random_state
+        if not isinstance(seed, Integral):
+            seed = check_random_state(seed).randint(2**31)
+        return options | {"transform": self.marginal, "rng": seed}
 
     def transform(self, X: Any) -> Array:
         """The reduced predictors, (n_samples, d)."""

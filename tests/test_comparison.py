@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from support import DATA, curved, noise, regression
 
@@ -55,3 +56,18 @@ def test_directions_are_matched_by_name():
 def test_bad_bases_are_refused(bad):
     with pytest.raises(SDRError):
         subspace_distance([1, 0], bad)
+
+
+def test_discrete_data_are_not_mistaken_for_copies():
+    cells = pd.DataFrame({"a": [0, 0, 1, 1] * 2, "b": [0] * 4 + [1] * 4, "y": [False, True] * 4})
+    fit = sdr("y ~ a + b", cells, "mave", weights=[90, 10, 20, 80, 80, 20, 10, 90])
+    assert fit.d == 1
+    assert compare([fit]).table["accuracy"].item() == pytest.approx(0.85, abs=0.01)
+
+
+@pytest.mark.parametrize("method", ["renyi", "mave", "ire", "dr"])
+def test_resamples_that_lose_the_only_event_do_not_crash(method):
+    fit = sdr("y ~ .", regression(0, 30, 2, noise).assign(y=np.arange(30) == 3), method, d=1)
+    assert compare([fit, fit.drop1(1e-30).fit]).table["error"].notna().all()
+    assert "drawn again" in str(fit.bootstrap(n_resamples=10))
+    assert np.isnan(fit.influence(exact=True).sif[3])

@@ -85,6 +85,7 @@ def check(result):
         assert np.isfinite(result.params).all(axis=None)
 
 
+@pytest.mark.filterwarnings("ignore:The intervals show")
 @pytest.mark.parametrize("method", METHODS)
 def test_each_call(method):
     fit = sdr("y ~ x0 + x1 + x2", DATA, method, d=1)

@@ -41,3 +41,12 @@ def test_ten_integer_codes_are_ten_classes():
     fitted = SDR("dr", d=3).fit(x, y)
     assert fitted.results_.rows["slice"].nunique() == 10
     assert_allclose(fitted.transform(x), (x - x.mean(axis=0)) @ fitted.components_.T, atol=1e-9)
+
+
+def test_tiny_units_text_labels_and_no_seed_change_nothing():
+    x, labels = (
+        DATA["mussels"][["L", "S", "W"]].to_numpy(),
+        np.digitize(DATA["mussels"].M, [15, 25]),
+    )
+    other = SDR("sir", d=2, random_state=None).fit(x * 1e-12, labels.astype(str))
+    assert_allclose(other.components_, SDR("sir", d=2).fit(x, labels).components_)

@@ -41,9 +41,10 @@ def resampled(
     holds only while they are small, so m grows until they are.
     """
     rng, n, size = np.random.default_rng(seed), source.n, max(_WHOLE_ROWS, 100 * source.p)
+    scale = estimate.kept or source
     while shrink and 2 * size < n and not method.penalised:
         trial, failed = _draw(method, source, estimate, 5, size, rng)
-        if not failed and distances(method, source, trial, estimate.basis).max() < _LINEAR_DISTANCE:
+        if not failed and distances(method, scale, trial, estimate.basis).max() < _LINEAR_DISTANCE:
             break
         size *= 4
     else:
@@ -52,11 +53,11 @@ def resampled(
     if len(bases) < count:
         raise Unavailable(
             f"Only {len(bases)} of {len(bases) + failed} resamples could be fitted: in the others "
-            "a predictor is constant or aliased. Merge rare levels, or use fewer predictors."
+            "a column is constant or aliased. Merge rare levels, or use fewer predictors."
         )
     notes = [f"{failed:,} resamples could not be fitted, and were drawn again."] if failed else []
     if size < n:
-        deviations = nearest(method, source, bases, estimate.basis) - estimate.basis
+        deviations = nearest(method, scale, bases, estimate.basis) - estimate.basis
         bases = estimate.basis + np.sqrt(size / n) * deviations
         notes.append(f"Each resample has {size:,} rows; its deviation is scaled to {n:,}.")
     return bases, tuple(notes)
@@ -78,7 +79,7 @@ def _draw(
         while failed < 20 + 4 * len(bases):
             sample = rows.pick(np.sort(rng.integers(len(rows), size=size)))
             try:
-                if d <= tuned.max_d(sample) and (tuned.penalised or tuned.usable(sample).all()):
+                if tuned.can_fit(sample, d):
                     bases.append(tuned.fit(sample, d, int(rng.integers(2**63))).basis)
                     break
             except SDRError:

@@ -74,7 +74,7 @@ def by_bootstrap(search: Search) -> Selection:
 
     def sizes(estimate: Estimate) -> Array:
         bases = resampled(method, source, estimate, count, search.seed)[0]
-        return distances(method, source, bases, estimate.basis)
+        return distances(method, estimate.kept or source, bases, estimate.basis)
 
     return _by_stability(search, "bootstrap distance", sizes)
 
@@ -85,7 +85,7 @@ def by_influence(search: Search) -> Selection:
     def sizes(estimate: Estimate) -> Array:
         bases = deleted_bases(method, source, estimate, False, search.seed)
         return -sample_influence(
-            *(unitless(method, source, one) for one in (estimate.basis, bases))
+            *(unitless(method, estimate.kept or source, one) for one in (estimate.basis, bases))
         )
 
     return _by_stability(search, "absolute sample influence", sizes)

@@ -1,5 +1,7 @@
 """The basis without each observation."""
 
+from contextlib import suppress
+
 import numpy as np
 
 from .. import checks
@@ -8,8 +10,9 @@ from ..methods.base import Estimate, Method
 from ..numerics.arrays import Array
 from ..numerics.sample import Source
 from ..progress import track
+from .bootstrap import distances
 
-_MOST_REFITTED = 20_000
+_MOST_REFITTED, _CHECKED_ROWS = 20_000, 2_000
 
 
 def deleted_bases(
@@ -25,13 +28,17 @@ def deleted_bases(
     if not method.penalised:
         sizes = source.n if rows.groups is None else np.bincount(rows.groups)[rows.groups]
         alone = np.vecdot(rows.z, rows.z) / source.n + 1 / sizes > 1 - 1e-8
+    refitted = np.arange(0)
     if bases is None:
         method.limit(source.n, _MOST_REFITTED, "rows to refit", "Use exact=False, or fewer rows.")
-        bases, every = np.empty((len(rows), *estimate.basis.shape)), np.arange(len(rows))
-        for i in track(np.flatnonzero(~alone).tolist(), "Refitting"):
-            try:
-                bases[i] = method.refit(rows.pick(np.delete(every, i)), estimate, seed)
-            except SDRError:
-                alone[i] = True
+        bases, refitted = np.empty((len(rows), *estimate.basis.shape)), np.arange(len(rows))
+    elif method.rough and len(rows) <= _CHECKED_ROWS:
+        moved = distances(method, source, np.nan_to_num(bases), estimate.basis)
+        refitted = np.union1d(np.argsort(-moved)[:10], np.argsort(-np.vecdot(rows.z, rows.z))[:10])
+    for i in track(refitted[~alone[refitted]].tolist(), "Refitting"):
+        sample, bases[i] = rows.pick(np.delete(np.arange(len(rows)), i)), np.nan
+        with suppress(SDRError):
+            if method.can_fit(sample, bases.shape[-1]):
+                bases[i] = method.refit(sample, estimate, seed)
     bases[alone] = np.nan
     return bases

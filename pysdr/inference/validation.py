@@ -4,22 +4,18 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from ..errors import SDRError, Unavailable
 from ..methods.base import Method
-from ..numerics.arrays import Array
+from ..numerics.arrays import Array, copies
 from ..numerics.forecast import Forecast
+from ..numerics.resampling import balanced_folds
 from ..numerics.sample import Sample
 from ..progress import track
 
 
 def folds(rows: Sample, count: int, seed: int) -> Iterator[tuple[Array, Array]]:
-    """The training and the test rows of each fold. Folds are balanced over the response.
-
-    Copies of a row stay together, since one would otherwise predict the other.
-    """
-    new = np.r_[True, np.diff(rows.y, axis=0).any(axis=1) | np.diff(rows.x, axis=0).any(axis=1)]
-    distinct = int(new.sum())
-    draws = np.random.default_rng(seed).uniform(size=(distinct // count + 1, count))
-    fold = draws.argsort(axis=1).ravel()[np.cumsum(new) - 1]
+    """The training and the test rows of each fold. Folds are balanced over the response."""
+    fold = balanced_folds(copies(rows.x, rows.y), count, seed)
     for k in track(np.unique(fold).tolist(), "Cross-validating"):
         yield np.flatnonzero(fold != k), np.flatnonzero(fold == k)
 
@@ -29,15 +25,21 @@ def trained(
 ) -> list[Array]:
     """Every row's inputs to a link, by directions found from `train`: for `d`, or for 0 to `d`."""
     sample = rows.pick(train)
-    usable = np.flatnonzero(method.usable(sample))
-    sample = sample.select(usable)
-    most, bases = min(d, method.max_d(sample), len(usable)), [np.zeros((len(usable), 0))]
-    if most:
-        bases += (
-            method.path(sample, most, seed) if every else [method.fit(sample, most, seed).basis]
-        )
+    usable = np.flatnonzero(method.usable(sample)) if d else np.arange(0)
+    sample, bases = sample.select(usable), [np.zeros((len(usable), 0))]
+    most = min(d, method.max_d(sample), len(usable)) if np.ptp(sample.y, axis=0).all() else 0
+    try:
+        if most and every:
+            bases += method.path(sample, most, seed)
+        elif most:
+            bases.append(method.fit(sample, most, seed).basis)
+    except SDRError as error:
+        raise Unavailable(
+            f"method={method.name!r} cannot be cross-validated here: without one fold, the other "
+            f"{len(train):,} rows cannot be fitted. {error}"
+        ) from error
     bases = bases + bases[-1:] * (d - most) if every else bases[-1:]
-    centred = (rows.x - rows.location[0])[:, usable]
+    centred = rows.x[:, usable] - rows.x[:, usable].mean(axis=0)
     return [np.hstack([centred @ basis, rows.indicators]) for basis in bases]
 
 

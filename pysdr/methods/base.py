@@ -50,6 +50,8 @@ class Estimate:
     details: dict[str, Detail] = field(default_factory=dict)
     by_row: dict[str, Array] = field(default_factory=dict)
     state: Any = None
+    kept: Sample | None = None
+    """The rows that were not set aside, if any were. They then set the predictors' scale."""
 
 
 @dataclass(frozen=True)
@@ -68,6 +70,8 @@ class Method(ABC):
     """Whether there may be several responses."""
     exhaustive: ClassVar[bool] = True
     """Whether the method can see a direction of any kind."""
+    rough: ClassVar[bool] = False
+    """Whether `leave_one_out` ignores enough to misplace some rows."""
     nested: ClassVar[bool] = False
     """Whether the leading directions of a fit stand for a fit with a smaller d."""
     default_max_d: ClassVar[int] = 4
@@ -103,6 +107,11 @@ class Method(ABC):
             usable &= np.diag(within) > 1e-10 * sd**2
             usable[usable] = independent(within[np.ix_(usable, usable)])
         return usable
+
+    def can_fit(self, sample: Sample, d: int) -> bool:
+        """Whether a resample has kept what a fit of all its columns needs."""
+        varied = bool(np.ptp(sample.y, axis=0).all()) and d <= self.max_d(sample)
+        return varied and (self.penalised or bool(self.usable(sample).all()))
 
     @property
     def dimension_rules(self) -> tuple[str, ...]:

@@ -53,6 +53,8 @@ class Clustered(SingleIndex):
     k: int | None = None
     variant: str = "default"
 
+    rough = True
+
     def __post_init__(self) -> None:
         checks.choice("variant", self.variant, VARIANTS)
         if self.k is not None:
@@ -160,6 +162,8 @@ class Clustered(SingleIndex):
         causes = sorted({one.status for one in clusters})
         if causes == ["flat"]:
             return self.flat()
+        if self.k is None:
+            return SDRError("No number of clusters gives a slope. Use method='dr'.")
         return SDRError(
             f"With k={self.k}, too few clusters give a slope (they are: {', '.join(causes)}). "
             "Give a smaller k or leave it out" + ", or use variant='default'." * self.published

@@ -17,7 +17,7 @@ from .base import Columns, Estimate
 from .sliced import SlicingMethod
 from .sliced_coordinates import residual_basis
 
-_MOST_MOMENTS, _REFITTED_ROWS = 2_000, 400
+_MOST_MOMENTS, _REFITTED_ROWS, _CAUTION = 2_000, 400, 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +40,21 @@ class Discrepancy:
 
         zeta = _contrasts(source)[1]
         return cls(zeta, source.total(sums)[0] / source.n)
+
+    def steadied(self, source: Source, basis: Array | None = None) -> Discrepancy:
+        """Along heavy-tailed directions of z, draw gamma toward its value under independence.
+
+        There a slice may hold none of the rare or large values, and then seems to have no variance.
+        """
+        (p, k), z = self.zeta.shape, source.rows.z
+        excess, axes = np.linalg.eigh((z.T * np.vecdot(z, z)) @ z / len(z) - (p + 2) * np.eye(p))
+        trust = 1 / (
+            1 + _CAUTION * (k + 1) / len(z) * np.maximum(excess - 3 * p / len(z) ** 0.5, 0)
+        )
+        fitted = self.zeta if basis is None else basis.T @ self.zeta
+        keep = np.kron(axes * np.sqrt(trust) @ axes.T, np.eye(k))
+        prior = np.kron(axes * (1 - trust) @ axes.T, np.eye(k) - fitted.T @ fitted)
+        return Discrepancy(self.zeta, keep @ self.gamma @ keep + prior)
 
     def updated(self, source: Source, d: int) -> Discrepancy:
         """Weighted for d directions, from a first fit with these weights."""
@@ -115,11 +130,11 @@ def _contributions(source: Source, part: Sample, basis: Array | None) -> Array:
 class IRE(SlicingMethod):
     name, title = "ire", "inverse regression estimator"
     rules = ("index", "test", "bootstrap", "influence", "cv")
-    exhaustive = False
+    exhaustive, rough = False, True
 
     test_notes = (
-        "pvalue refers statistic / (1 + statistic / n) to chi-squared, which allows for the "
-        "estimated weights. pvalue_uncorrected, the published one, rejects too often.",
+        "pvalue allows for the error in the estimated weights. pvalue_uncorrected, the published "
+        "one, rejects too often.",
     )
 
     def default_slices(self, n: float, p: int) -> float:
@@ -143,16 +158,26 @@ class IRE(SlicingMethod):
         return Estimate(source.standard.root @ ordered, facts=facts)
 
     def dimension_test(self, source: Source, nulls: Sequence[int]) -> Columns:
-        first, n = Discrepancy.of(source), source.n
-        p, k = first.zeta.shape
-        statistic = np.array([n * first.updated(source, m).minimise(m)[0] for m in nulls])
-        return _chi_squared(statistic, [(p - m) * (k - m) for m in nulls], n / (n + statistic))
+        first, n, found = Discrepancy.of(source), source.n, []
+        for m in nulls:
+            basis = first.minimise(m)[1]
+            plain = Discrepancy.of(source, basis)
+            found.append([one.minimise(m)[0] for one in (plain, plain.steadied(source, basis))])
+        (plain_fit, steady), (p, k) = np.transpose(found), first.zeta.shape
+        df = [(p - m) * (k - m) for m in nulls]
+        pvalues = chdtrc(df, n * steady / (1 + steady)), chdtrc(df, n * plain_fit)
+        return {
+            "statistic": n * plain_fit,
+            "df": df,
+            "pvalue": pvalues[0],
+            "pvalue_uncorrected": pvalues[1],
+        }
 
     def coordinate_test(
         self, source: Source, hypotheses: Sequence[Array], d: int | None
     ) -> Columns:
         """The marginal test, or the conditional one given d."""
-        discrepancy = Discrepancy.of(source)
+        discrepancy = Discrepancy.of(source).steadied(source)
         k = discrepancy.zeta.shape[1]
         least, statistic = 0.0 if d is None else discrepancy.minimise(d)[0], []
         for columns in hypotheses:
@@ -166,7 +191,8 @@ class IRE(SlicingMethod):
         df = [len(columns) * (d or k) for columns in hypotheses]
         # Estimated weights make the covariance too small. Given d they also make the fit noisier.
         shrink = (1 - discrepancy.zeta.size / source.n) ** (1 if d is None else 2)
-        return _chi_squared(source.n * np.array(statistic), df, shrink)
+        scaled = source.n * shrink * np.array(statistic)
+        return {"statistic": scaled, "df": df, "pvalue": chdtrc(df, scaled)}
 
     def leave_one_out(self, source: Source, estimate: Estimate) -> Array | None:
         """One Gauss-Newton step, with the changes in zeta and gamma. Few rows are refitted."""
@@ -188,11 +214,3 @@ class IRE(SlicingMethod):
             tilts = pulls @ gains.T / (source.n - 1)
             bases[some] = source.standard.root @ (b + others @ tilts.reshape(len(own), p - d, d))
         return bases
-
-
-def _chi_squared(statistic: Array, df: list[int], shrink: Array | float) -> Columns:
-    pvalues = {
-        "pvalue": chdtrc(df, statistic * shrink),
-        "pvalue_uncorrected": chdtrc(df, statistic),
-    }
-    return {"statistic": statistic, "df": df} | pvalues

@@ -10,7 +10,8 @@ import numpy as np
 
 from .. import checks
 from ..errors import SDRError
-from ..numerics.arrays import Array
+from ..numerics.arrays import Array, copies
+from ..numerics.resampling import balanced_folds
 from ..numerics.sample import Source
 from ..numerics.whitening import independent, inverse_root
 from ..progress import track
@@ -136,9 +137,9 @@ def _supports(x: Array, y: Array, fractions: Any) -> list[Array]:
 
 def _choose(x: Array, y: Array, seed: int) -> float:
     """The largest penalty whose least-squares refit is within a standard error of the best."""
-    folds = np.random.default_rng(seed).permutation(len(y)) % _FOLDS
+    folds = balanced_folds(copies(x, y[:, None]), _FOLDS, seed)
     errors = np.full((len(_PENALTIES), len(y)), np.inf)
-    for fold in track(range(min(_FOLDS, len(y))), "Choosing the penalty"):
+    for fold in track(np.unique(folds).tolist(), "Choosing the penalty"):
         out = folds == fold
         train, test, level = x[~out], x[out], y[~out].mean()
         centre = train.mean(axis=0)

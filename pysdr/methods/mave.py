@@ -16,7 +16,7 @@ from ..numerics.scores import distribution_scores
 from ..numerics.whitening import orthonormal
 from .base import Estimate, Method
 
-_MOST_PREDICTORS, _MOST_DIRECTIONS = 100, 10
+_MOST_PREDICTORS, _MOST_DIRECTIONS, _REFITTED_ROWS = 100, 10, 130
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Smoothing(Method):
 
     joint: ClassVar[bool]
     """Whether the last steps minimise the sum of squares over all anchors together."""
-    rule_rows = 2_000
+    rough, rule_rows = True, 2_000
 
     def __post_init__(self) -> None:
         checks.choice("target", self.target, ("mean", "distribution"))
@@ -89,6 +89,8 @@ class Smoothing(Method):
         return sample.standard.root @ found.basis
 
     def leave_one_out(self, source: Source, estimate: Estimate) -> Array | None:
+        if source.n <= _REFITTED_ROWS:
+            return None
         local, q = self._local(source.rows, estimate)
         return source.standard.root @ local.profile(q).deleted(self.joint)
 

@@ -5,13 +5,15 @@ from __future__ import annotations
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import chdtrc
 
 from ..numerics.arrays import Array, spaced
 from ..numerics.index import IndexFit
 from ..numerics.link import robust_spread, robust_weights
+from ..numerics.scores import mid_ranks
 from ..numerics.whitening import leading
 
-_START_ROWS, _CLEAR = 2_000, 2.5
+_START_ROWS, _KNOTS = 2_000, 90
 
 
 def refine(z: Array, targets: Array, robust: bool, starts: list[Array]) -> IndexFit:
@@ -23,6 +25,8 @@ def refine(z: Array, targets: Array, robust: bool, starts: list[Array]) -> Index
     fits = [_settle(z[rows], targets[rows], q, robust, 2) for q in starts]
     fit = fits[int(_losses(fits).mean(axis=1).argmin())]
     fit = fit.retuned().improve(10).retuned().improve(20, 1e-5)
+    # A link can mistake a change in spread for one in location, so then it must gain more.
+    clear = 2.5 if not robust or _spread_varies(fit, starts[0]) else 1.0
     while (d := fit.q.shape[1]) > 0:
         slopes = fit.link.slopes(fit.t).reshape(-1, d)
         slopes /= np.hypot(
@@ -32,10 +36,18 @@ def refine(z: Array, targets: Array, robust: bool, starts: list[Array]) -> Index
             fit.z, fit.targets, fit.q @ leading(slopes.T @ slopes)[1][:, :-1], robust, 2
         )
         gains = np.subtract(*_losses([fewer, fit]))
-        if gains.mean() * np.sqrt(len(gains)) > _CLEAR * gains.std():
+        if gains.mean() * np.sqrt(len(gains)) > clear * gains.std():
             break
         fit = fewer
     return fit if len(rows) == len(z) else resume(fit, z, targets).retuned().improve(8, 1e-3)
+
+
+def _spread_varies(fit: IndexFit, q: Array) -> bool:
+    """Whether the residuals' sizes have a trend in z, or a bend along `q`, at the 0.1% level."""
+    sizes = mid_ranks(np.abs(fit.residuals[:, 0]), np.ones(len(fit.z)))
+    features = np.column_stack([np.ones(len(sizes)), fit.z, np.abs(fit.z @ q)])
+    explained = (features @ np.linalg.lstsq(features, sizes)[0]).var() / (sizes.var() + 1e-300)
+    return bool(chdtrc(features.shape[1] - 1, len(sizes) * explained) < 0.001)
 
 
 def resume(fit: IndexFit, z: Array, targets: Array) -> IndexFit:
@@ -47,7 +59,9 @@ def resume(fit: IndexFit, z: Array, targets: Array) -> IndexFit:
 
 
 def _settle(z: Array, targets: Array, q: Array, robust: bool, rounds: int) -> IndexFit:
-    fit = IndexFit.start(z, targets, q, weights=robust_weights(targets[:, 0]) if robust else None)
+    fit = IndexFit.start(
+        z, targets, q, None, robust_weights(targets[:, 0]) if robust else None, _KNOTS
+    )
     for _ in range(rounds):
         fit = fit.retuned().improve(6, 0.5)
     return fit

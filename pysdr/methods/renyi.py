@@ -90,7 +90,7 @@ class Renyi(Method):
         q = solution.basis
         if self.refine:
             pilot = problem.pilot.z, problem.pilot_targets
-            starts = [q, moment_starts(*pilot, d)[1], anneal(*pilot, d)]
+            starts = [q, *moment_starts(*pilot, d)[:2], anneal(*pilot, d)]
             location = refine(problem.z, *problem.location_targets(problem.rows), starts)
             q = complete(location.q, q)
             facts["Refined"] = f"by a link fit, in the {location.q.shape[1]} of {d} that it can see"
@@ -106,7 +106,9 @@ class Renyi(Method):
             f"{solution.agreed} of {solution.starts} starts agreed"
         )
         state = _State(problem, solution.basis, location)
-        return Estimate(problem.root @ q, None, facts, _notes(solution), details, by_row, state)
+        kept = None if problem.kept.all() else problem.rows.pick(np.flatnonzero(problem.kept))
+        notes = _notes(solution)
+        return Estimate(problem.root @ q, None, facts, notes, details, by_row, state, kept)
 
     def _variant(self, problem: Problem) -> str:
         if problem.published:

@@ -17,3 +17,15 @@ def spaced(n: int, most: int, weights: Array | None = None) -> Array:
     """The rows of at most `most` evenly spaced ones of n observations; `weights` sum to n."""
     positions = np.arange(n) if n <= most else (2 * np.arange(most) + 1) * n // (2 * most)
     return positions if weights is None else np.searchsorted(np.cumsum(weights), positions, "right")
+
+
+def copies(x: Array, y: Array) -> Array:
+    """Number the rows, giving one number to adjacent copies, which must be left out together.
+
+    Where the same x often comes with another y, the data are discrete and equal rows are no
+    copies: leaving them all out would leave that x with only the other responses.
+    """
+    new = np.r_[True, np.diff(x, axis=0).any(axis=1) | np.diff(y, axis=0).any(axis=1)]
+    if not new.all() and new.sum() <= 1.25 * len(np.unique(x[new], axis=0)):
+        return np.cumsum(new) - 1
+    return np.arange(len(x))

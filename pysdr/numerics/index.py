@@ -11,8 +11,6 @@ from .arrays import Array
 from .link import Link, robust_spread, robust_weights, tune
 from .whitening import complement, orthonormal
 
-_KNOTS = 50
-
 
 @dataclass(frozen=True, eq=False)
 class IndexFit:
@@ -28,6 +26,7 @@ class IndexFit:
     q: Array
     weights: Array | None
     smoothing: Link
+    knots: int
 
     @classmethod
     def start(
@@ -37,10 +36,17 @@ class IndexFit:
         q: Array,
         fixed: Array | None = None,
         weights: Array | None = None,
+        knots: int = 50,
     ) -> IndexFit:
         fixed = np.zeros((len(z), 0)) if fixed is None else fixed
         return cls(
-            z, fixed, targets, q, weights, tune(np.hstack([z @ q, fixed]), targets, weights, _KNOTS)
+            z,
+            fixed,
+            targets,
+            q,
+            weights,
+            tune(np.hstack([z @ q, fixed]), targets, weights, knots),
+            knots,
         )
 
     @cached_property
@@ -104,14 +110,14 @@ class IndexFit:
         tilt, before = flat @ gradient, self.loss(scale)
         for length in (1, 0.3, 0.05):
             q = self._tilted(length * tilt)
-            trial = IndexFit(self.z, self.fixed, self.targets, q, weights, self.smoothing)
+            trial = replace(self, q=q, weights=weights)
             if (gain := before - trial.loss(scale)) > 0:
                 return trial, gain / before * len(self.z)
         return self, 0.0
 
     def retuned(self) -> IndexFit:
         weights = None if self.weights is None else robust_weights(self.residuals[:, 0])
-        return IndexFit.start(self.z, self.targets, self.q, self.fixed, weights)
+        return IndexFit.start(self.z, self.targets, self.q, self.fixed, weights, self.knots)
 
     def improve(self, steps: int, tolerance: float = 0.05) -> IndexFit:
         """Take steps, with the smoothing fixed, until one gains less than `tolerance`."""

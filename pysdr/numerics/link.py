@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .arrays import Array, blocks, spaced
+from .arrays import Array, blocks, copies, spaced
 
 PENALTIES = 10.0 ** np.arange(-5, 4.1, 0.5)
 TUNING_ROWS = 3_000
@@ -147,15 +147,22 @@ def fit_link(t: Array, targets: Array, weights: Array | None = None) -> Link:
 
 def tune(t: Array, targets: Array, weights: Array | None, size: int) -> Link:
     """A link, not yet fitted, with the best width and penalty on at most `size` knots."""
-    rows = spaced(len(t), TUNING_ROWS)
-    root = np.ones((len(rows), 1)) if weights is None else np.sqrt(weights[rows, None])
+    rows, counts = _distinct(t, targets, TUNING_ROWS)
+    root = np.sqrt(counts / counts.mean() * (1 if weights is None else weights[rows]))[:, None]
     best = []
     for basis in bases(t[rows], size):
         features = root * basis(t[rows])
         losses = _leave_one_out(features, basis.free, root * targets[rows])
         zero = np.zeros((features.shape[1], targets.shape[1]))
-        best.append((losses.min(), Link(basis, PENALTIES[losses.argmin()], zero)))
+        best.append((losses.min(), Link(basis, PENALTIES[losses.argmin()] * counts.mean(), zero)))
     return min(best, key=lambda pair: pair[0])[1]
+
+
+def _distinct(t: Array, targets: Array, most: int) -> tuple[Array, Array]:
+    """At most `most` rows that are not copies of one another, and how many copies each has."""
+    counts = np.bincount(copies(t.round(12), targets))
+    some = spaced(len(counts), most)
+    return (np.cumsum(counts) - counts)[some], counts[some]
 
 
 def _leave_one_out(features: Array, free: int, targets: Array) -> Array:
@@ -177,32 +184,34 @@ def _leave_one_out(features: Array, free: int, targets: Array) -> Array:
 
 def fit_odds(t: Array, member: Array) -> Link:
     """The log odds of the 0/1 vector `member`, smoothed by approximate leave-one-out deviance."""
-    rows, best = spaced(len(t), TUNING_ROWS), []
+    (rows, counts), best = _distinct(t, member[:, None], TUNING_ROWS), []
     for basis in bases(t[rows], 40):
         features = basis(t[rows])
         link = Link(basis, 0.0, np.zeros((features.shape[1], 1)))
         for penalty in _CLASS_PENALTIES:
-            link, loss = _logistic(replace(link, penalty=penalty), features, member[rows])
+            link, loss = _logistic(replace(link, penalty=penalty), features, member[rows], counts)
             best.append((loss, link))
     link = min(best, key=lambda pair: pair[0])[1]
-    rows = spaced(len(t), 100_000)
-    return link if len(t) <= TUNING_ROWS else _logistic(link, link.basis(t[rows]), member[rows])[0]
+    if counts.sum() == len(t):
+        return link
+    rows, counts = _distinct(t, member[:, None], 100_000)
+    return _logistic(link, link.basis(t[rows]), member[rows], counts)[0]
 
 
-def _logistic(link: Link, features: Array, member: Array) -> tuple[Link, float]:
+def _logistic(link: Link, features: Array, member: Array, counts: Array) -> tuple[Link, float]:
     """Damped Newton steps from `link`. A slight penalty on the slopes copes with separation."""
-    ridge = np.maximum(np.diag(link.ridge), 1e-2)
+    ridge, weights = np.maximum(np.diag(link.ridge), 1e-2), counts / counts.mean()
     sign, beta = 2.0 * member - 1, link.coefficients[:, 0]
 
     def loss(beta: Array) -> float:
-        return np.logaddexp(0, -sign * (features @ beta)).sum() + ridge @ beta**2 / 2
+        return weights @ np.logaddexp(0, -sign * (features @ beta)) + ridge @ beta**2 / 2
 
     for _ in range(50):
         odds = features @ beta
         chance = 0.5 + 0.5 * np.tanh(odds / 2)
-        spread = chance * (1 - chance)
+        spread, errors = weights * chance * (1 - chance), weights * (member - chance)
         inverse = np.linalg.inv((features.T * spread) @ features + np.diag(ridge))
-        score = features.T @ (member - chance) - ridge * beta
+        score = features.T @ errors - ridge * beta
         step, before = inverse @ score, loss(beta)
         if step @ score < 1e-8:
             break
@@ -210,5 +219,5 @@ def _logistic(link: Link, features: Array, member: Array) -> tuple[Link, float]:
             step /= 2
         beta = beta + step
     reach = ((features @ inverse) * features).sum(axis=1)
-    left_out = odds - reach * (member - chance) / np.maximum(1 - reach * spread, 1e-6)
-    return replace(link, coefficients=beta[:, None]), np.logaddexp(0, -sign * left_out).sum()
+    left_out = odds - reach * errors / np.maximum(1 - reach * spread, 1e-6)
+    return replace(link, coefficients=beta[:, None]), weights @ np.logaddexp(0, -sign * left_out)

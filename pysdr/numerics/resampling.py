@@ -35,3 +35,9 @@ def reaches(resampled: Array, observed: Array | float) -> Array:
 def pvalue(count: Array, n_resamples: int) -> Array:
     """The observed arrangement counts as one of the draws, so a p-value is never 0."""
     return (1 + count) / (1 + n_resamples)
+
+
+def balanced_folds(units: Array, count: int, seed: int) -> Array:
+    """The fold of each row. Each run of `count` consecutive units is dealt to all the folds."""
+    draws = np.random.default_rng(seed).uniform(size=(units[-1] // count + 1, count))
+    return draws.argsort(axis=1).ravel()[units]

@@ -136,9 +136,18 @@ class Fit:
     def d(self) -> int:
         return self.estimate.basis.shape[1]
 
+    @property
+    def scale(self) -> Source:
+        """The rows whose centre and spread stand for the predictors'."""
+        return self.estimate.kept or self.model.source
+
     @cached_property
     def directions(self) -> Array:
-        return normalise(self.estimate.basis, self.model.source.location[1])
+        return (
+            normalise(self.estimate.basis, self.scale.location[1])
+            if self.d
+            else self.estimate.basis
+        )
 
     @property
     def direction_names(self) -> list[str]:
@@ -156,12 +165,10 @@ class Fit:
 
 def normalise(basis: Array, sd: Array) -> Array:
     """Unit columns, each signed so that its largest standardised loading is positive."""
-    if not basis.size:
-        return basis
     standardised = unit(basis * sd[:, None])
     largest = np.abs(standardised).round(7).argmax(axis=0)
     return unit(basis) * np.sign(standardised[largest, np.arange(basis.shape[1])]) + 0.0
 
 
 def unit(basis: Array) -> Array:
-    return basis / np.linalg.norm(basis, axis=-2, keepdims=True)
+    return basis / np.maximum(np.linalg.norm(basis, axis=-2, keepdims=True), 1e-300)

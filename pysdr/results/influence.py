@@ -40,6 +40,7 @@ class Influence(Report):
     esif: pd.DataFrame
     auc: float
     exact: bool
+    _rough: bool
 
     def largest(self, count: int = 10) -> pd.Series:
         """The `sif` of the most influential rows."""
@@ -59,6 +60,8 @@ class Influence(Report):
         notes = [
             "SIF is (n - 1) times the distance that deleting the row moves the subspace, negated."
         ]
+        if self._rough:
+            notes.append("For this method the update is rough. Confirm with influence(exact=True).")
         if self.sif.isna().any():
             rows = checks.listing(self.sif.index[self.sif.isna()])
             notes.append(f"No fit is possible without these rows, so they have no SIF: {rows}.")
@@ -69,14 +72,15 @@ class Influence(Report):
 def influence(fit: Fit, exact: bool) -> Influence:
     method, source, directions = fit.model.method, fit.model.source, fit.directions
     bases = deleted_bases(method, source, fit.estimate, checks.flag("exact", exact), fit.seed)
-    sif, fitted = np.empty(source.n), span(unitless(method, source, directions))
+    scale = fit.scale
+    sif, fitted = np.empty(source.n), span(unitless(method, scale, directions))
     esif = bases.reshape(len(bases), -1)
     for rows in blocks(source.n, 400_000 // directions.size):
         sif[rows] = (source.n - 1) * (
-            benasseni(span(unitless(method, source, bases[rows])), fitted) - 1
+            benasseni(span(unitless(method, scale, bases[rows])), fitted) - 1
         )
         change = (source.n - 1) * (
-            directions - unit(nearest(method, source, bases[rows], directions))
+            directions - unit(nearest(method, scale, bases[rows], directions))
         )
         esif[rows] = change.mT.reshape(len(change), -1)
     return Influence(
@@ -84,4 +88,5 @@ def influence(fit: Fit, exact: bool) -> Influence:
         pd.DataFrame(by_row(fit, esif), index(fit), fit.loading_index, copy=False),
         abs(float(np.nanmean(sif))),
         exact,
+        method.rough and not exact,
     )

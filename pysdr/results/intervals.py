@@ -12,6 +12,7 @@ from scipy.special import stdtrit
 from .. import checks
 from ..inference.bootstrap import distances, nearest, resampled
 from ..numerics.arrays import Array
+from ..numerics.loadings import loading_bounds
 from .fit import Fit, unit
 from .report import Page, Report, Table
 from .summary import MOST_ROWS, standardised
@@ -40,43 +41,51 @@ class Bootstrap(Report):
         count = checks.resamples(n_resamples, RESAMPLES, least=2)
         checks.room(count * fit.directions.size, "This bootstrap", "Use fewer resamples.")
         bases, notes = resampled(method, source, fit.estimate, count, seed)
-        if fit.d == source.p:
-            notes += ("With as many directions as predictors, the subspace cannot vary.",)
-        if method.penalised:
-            notes += ("A penalty biases the directions, and these intervals do not allow for it.",)
         return cls(fit, bases, notes)
 
+    @property
+    def caveats(self) -> tuple[str, ...]:
+        """Why these intervals are not confidence intervals, if they are not."""
+        if self._fit.d == self._fit.model.source.p:
+            return (
+                "With as many directions as predictors the subspace cannot vary, so the "
+                "intervals have no width.",
+            )
+        if self._fit.model.method.penalised:
+            return (
+                "The intervals show how the penalised directions vary, but not their bias, so they "
+                "may not cover the truth.",
+            )
+        return ()
+
     def _aligned(self) -> Array:
-        model = self._fit.model
-        return unit(nearest(model.method, model.source, self._bases, self._fit.directions))
+        fit = self._fit
+        return nearest(fit.model.method, fit.scale, self._bases, fit.directions)
 
     @property
     def directions(self) -> pd.DataFrame:
         """Each resample's loadings, by (direction, column)."""
-        flat = self._aligned().mT.reshape(len(self._bases), -1)
+        flat = unit(self._aligned()).mT.reshape(len(self._bases), -1)
         return pd.DataFrame(flat, columns=self._fit.loading_index)
 
     @property
     def distances(self) -> pd.Series:
         """Each resample's projection distance from the fit, for the whitened predictors."""
-        model = self._fit.model
-        found = distances(model.method, model.source, self._bases, self._fit.directions)
+        fit = self._fit
+        found = distances(fit.model.method, fit.scale, self._bases, fit.directions)
         return pd.Series(found, name="distance")
 
     def _bounds(self, level: float, scaled: bool) -> Array:
-        """(2, p, d): the estimate, less and plus so many bootstrap standard errors.
-
-        Percentile intervals cover too often for "lad". Error in a unit vector also draws each
-        loading toward zero, so an interval reaches outward by that much more.
-        """
-        scale = self._fit.model.source.location[1][:, None] if scaled else 1
-        centre, draws = unit(self._fit.directions * scale), unit(self._aligned() * scale)
+        """(2, p, d). From standard errors, since percentile intervals are too wide for "lad"."""
+        fit = self._fit
+        centre = fit.directions * (scale := fit.scale.location[1][:, None] if scaled else 1)
+        draws = self._aligned() * scale / np.linalg.norm(centre, axis=0)
         critical = stdtrit(len(draws) - 1, 0.5 + checks.fraction("level", level) / 2)
-        reach = critical * draws.std(axis=0, ddof=1)
-        outward = centre / np.clip((draws * centre).sum(axis=1).mean(axis=0), 0.1, 1)
-        return np.clip(
-            [np.minimum(centre, outward) - reach, np.maximum(centre, outward) + reach], -1, 1
-        )
+        each = [
+            loading_bounds(*pair, critical)
+            for pair in zip(unit(centre).T, draws.transpose(2, 0, 1), strict=True)
+        ]
+        return np.stack(each, axis=-1)
 
     def conf_int(self, level: float = 0.95, *, standardised: bool = False) -> pd.DataFrame:
         """`lower` and `upper` for each loading, by (direction, column)."""
@@ -107,4 +116,4 @@ class Bootstrap(Report):
         table = table[table["loading"] != 0]
         cut = f", the first {MOST_ROWS} of {len(table):,}" * (len(table) > MOST_ROWS)
         shown = Table.of(f"Loadings, with 95% intervals{cut}", table.head(MOST_ROWS))
-        return Page("Bootstrap", facts, [shown], self._notes)
+        return Page("Bootstrap", facts, [shown], self._notes + self.caveats)

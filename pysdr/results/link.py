@@ -1,5 +1,7 @@
 """A parametric model of the response on the reduced predictors, by statsmodels."""
 
+import keyword
+import re
 from typing import Any
 
 import numpy as np
@@ -20,18 +22,42 @@ def link(fit: Fit, formula: str | None) -> Any:
         frame["group"] = pd.Categorical.from_codes(sample.groups, fit.model.design.group_levels)
     left, _, right = (formula or " + ".join(frame) or "1").rpartition("~")
     y = every[_response(left, list(every))]
-    name = str(y.name) if str(y.name).isidentifier() and y.name not in frame else "y"
-    classes = len(y.cat.categories) if y.dtype == "category" else 0
-    frame[name] = (y.cat.codes if classes else y).to_numpy()
-    if right.strip() != "1":
-        # Our parser names a misspelt column, and refuses Dir1^2, which would mean Dir1.
-        parse(f"{name} ~ {right}", list(frame), (), {})
+    classes = y.cat.categories if y.dtype == "category" else []
+    name = f"{y.name}_is_{classes[1]}" if len(classes) == 2 else str(y.name)
+    name = "y" if not name.isidentifier() or keyword.iskeyword(name) or name in frame else name
+    text = f"{name} ~ {_for_statsmodels(right, list(frame))}"
+    frame[name] = (y.cat.codes if len(classes) else y).to_numpy()
     if sample.weights is not None:
         frame = frame.iloc[np.sort(sample.order)].reset_index(drop=True)
-    text = f"{name} ~ {right.replace('^', '**')}"
-    if not classes:
-        return smf.ols(text, frame).fit()
-    return (smf.logit if classes == 2 else smf.mnlogit)(text, frame).fit(disp=False, maxiter=200)
+    try:
+        if not len(classes):
+            return smf.ols(text, frame).fit()
+        with np.errstate(all="ignore"):
+            found = (smf.logit if len(classes) == 2 else smf.mnlogit)(text, frame).fit(disp=False)
+    except np.linalg.LinAlgError:
+        found = None
+    except Exception as error:
+        raise SDRError(f"statsmodels cannot fit the link {text!r}: {error}") from error
+    if found is None or not np.isfinite(found.params).all(axis=None):
+        raise SDRError(
+            "The directions separate the classes completely, so a logit has no finite fit. Use "
+            "predict_proba(), which is penalised."
+        )
+    return found
+
+
+def _for_statsmodels(right: str, names: list[str]) -> str:
+    """Our parser names a misspelt column, and refuses Dir1^2, which would mean Dir1."""
+    if right.strip() == "1":
+        return right
+
+    def powers(match: re.Match[str]) -> str:
+        higher = [f"I({match[1]}^{k})" for k in range(2, int(match[2]) + 1)]
+        return f"({' + '.join([match[1], *higher])})"
+
+    right = re.sub(r"poly\((\w+), *(\d\d?)\)", powers, right)
+    text = " + ".join(term.label for term in parse(f"y ~ {right}", [*names, "y"], (), {}).terms)
+    return re.sub(r"(?<![\w.])(?=(log|exp|sqrt|sin|cos|tanh)\()", "np.", text.replace("^", "**"))
 
 
 def _response(left: str, names: list[str]) -> str:

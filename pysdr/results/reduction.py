@@ -51,7 +51,7 @@ class Reducer:
     @classmethod
     def of(cls, fit: Fit) -> Reducer:
         model = fit.model
-        centre = model.source.location[0] if fit.d else np.zeros(0)
+        centre = fit.scale.location[0] if fit.d else np.zeros(0)
         return cls(model.design.recipe, model.active, centre, fit.directions, fit.direction_names)
 
     def __call__(self, data: Any) -> pd.DataFrame:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
@@ -13,7 +14,7 @@ import pandas as pd
 
 from .. import checks
 from ..design.frames import by_partition
-from ..errors import Unavailable
+from ..errors import SDRWarning, Unavailable
 from ..inference.selection import select
 from . import hypotheses, reduction
 from .choice import DimensionChoice
@@ -178,7 +179,8 @@ class SDRResults:
         """A statsmodels fit of the response on `Dir1`, `Dir2`, ...: least squares, or a logit.
 
         Its standard errors and p-values take the directions as known. They were fitted to
-        this response, so those p-values are too small: test with `coordinate_test`.
+        this response, so those p-values are too small: test with `coordinate_test`. Classes
+        are coded 0, 1, ... in the order that `summary()` lists them.
 
         Parameters
         ----------
@@ -238,11 +240,18 @@ class SDRResults:
         return Bootstrap.of(self._fit, None, self._fit.seed)
 
     def conf_int(
-        self, level: float = 0.95, *, n_resamples: int | None = None, rng: Rng = None
+        self,
+        level: float = 0.95,
+        *,
+        standardised: bool = False,
+        n_resamples: int | None = None,
+        rng: Rng = None,
     ) -> pd.DataFrame:
         """Bootstrap intervals for the loadings: `lower` and `upper`, by (direction, column).
 
         With d > 1 they are for the vector in the true subspace nearest each fitted direction.
+        Unit length ties the loadings together, so one poorly known loading on a predictor in
+        small units widens them all; `standardised=True` avoids that.
 
         Examples
         --------
@@ -251,7 +260,10 @@ class SDRResults:
         (2, 2)
         """
         checks.fraction("level", level)
-        return self.bootstrap(n_resamples=n_resamples, rng=rng).conf_int(level)
+        resampled = self.bootstrap(n_resamples=n_resamples, rng=rng)
+        for caveat in resampled.caveats:
+            warnings.warn(caveat, SDRWarning, stacklevel=2)
+        return resampled.conf_int(level, standardised=standardised)
 
     def summary(
         self, *, test: str = "robust", n_resamples: int | None = None, rng: Rng = None

@@ -120,7 +120,9 @@ def _facts(fit: Fit) -> dict[str, str]:
 
 
 def standardised(fit: Fit) -> pd.DataFrame:
-    return fit.frame(unit(fit.directions * fit.model.source.location[1][:, None]))
+    return fit.frame(
+        unit(fit.directions * fit.scale.location[1][:, None]) if fit.d else fit.directions
+    )
 
 
 def _directions(fit: Fit) -> Table:
@@ -138,7 +140,7 @@ def _directions(fit: Fit) -> Table:
 
 
 def _collinearity(fit: Fit) -> list[str]:
-    source = fit.model.source
+    source = fit.scale
     if fit.model.method.penalised:
         return []
     inflation = (source.standard.root**2).sum(axis=1) * np.diag(source.standard.covariance)

@@ -1,6 +1,7 @@
+import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from support import DATA, linear, r_fits, regression
+from support import DATA, assert_level, linear, noise, r_fits, regression
 
 from pysdr import SDRError, sdr, subspace_distance
 
@@ -17,3 +18,14 @@ def test_ire_equals_r_as_far_as_its_optimiser_converged(r):
 def test_more_slice_means_than_rows_are_refused():
     with pytest.raises(SDRError, match="fewer slices"):
         sdr("y ~ .", regression(0, 60, 10, linear), "ire", slices=10)
+
+
+def test_rare_and_skewed_columns_do_not_cause_rejections():
+    terms, dimension = [], []
+    for seed in range(150):
+        data = regression(seed, 200, 3, noise)
+        fit = sdr("y ~ .", data.assign(x0=data.x0 > 1.5, x1=np.exp(1.5 * data.x1)), "ire", d=1)
+        terms.append(fit.coordinate_test(test="asymptotic").table["pvalue"])
+        dimension.append(fit.dimension_test(max_d=1).table["pvalue"])
+    for pvalues in (*np.transpose(terms), dimension):
+        assert_level(pvalues, low=0)

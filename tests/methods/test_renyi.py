@@ -117,3 +117,11 @@ def test_long_data_are_fitted_in_blocks_and_gain_from_every_row():
 def test_a_bad_alpha_is_refused(alpha):
     with pytest.raises(SDRError, match="alpha"):
         sdr("M ~ .", DATA["mussels"], "renyi", alpha=alpha)
+
+
+def test_a_row_set_aside_sets_no_scale():
+    data = regression(0, 150, 3, curved)
+    data.loc[3, "x2"] = 9999
+    with_it, without = (sdr("y ~ .", rows, "renyi", d=1) for rows in (data, data.drop(3)))
+    assert_allclose(with_it.standardised_directions, without.standardised_directions, atol=1e-4)
+    assert with_it.influence().auc == pytest.approx(without.influence().auc, rel=0.01)

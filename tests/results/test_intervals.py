@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 from support import DATA, linear, regression
 
-from pysdr import SDRError, sdr
+from pysdr import SDRError, SDRWarning, sdr
 
 
 @pytest.mark.parametrize("method", ["sir", "dr", "lad"])
@@ -45,3 +45,24 @@ def test_a_loading_of_one_is_covered_among_many_predictors():
 def test_one_resample_gives_no_interval():
     with pytest.raises(SDRError, match="n_resamples=1"):
         sdr("M ~ L + S", DATA["mussels"], d=1).conf_int(n_resamples=1)
+
+
+def test_intervals_cover_beside_a_useless_predictor_in_small_units():
+    covered = []
+    for seed in range(60):
+        data = regression(seed, 200, 3, lambda x, e: 0.8 * x[:, 0] + 0.6 * x[:, 1] + e) * [
+            1,
+            1,
+            0.05,
+            1,
+        ]
+        bounds = sdr("y ~ .", data, "ols").conf_int(n_resamples=40)
+        covered.append((bounds["lower"] <= [0.8, 0.6, 0]) & (bounds["upper"] >= [0.8, 0.6, 0]))
+    assert np.mean(covered, axis=0).min() > 0.87
+
+
+@pytest.mark.parametrize("options", [{"d": 3}, {"d": 1, "method": "lasso-sir"}])
+def test_intervals_that_cannot_cover_come_with_a_warning(options):
+    with pytest.warns(SDRWarning, match="intervals"):
+        bounds = sdr("M ~ L + S + W", DATA["mussels"][:15], **options).conf_int(n_resamples=20)
+    assert bounds.notna().all(axis=None)

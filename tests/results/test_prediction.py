@@ -70,3 +70,18 @@ def test_link_is_least_squares_on_the_reduced_predictors(formula):
 def test_a_bad_link_is_refused(formula, cause):
     with pytest.raises(SDRError, match=cause):
         sdr("M ~ L + S", DATA["mussels"], d=1).link(formula)
+
+
+@pytest.mark.parametrize("left", ["y", "I(y > 0)"])
+def test_copies_of_rows_do_not_make_the_link_rougher(left):
+    data, new = regression(0, 80, 2, linear), regression(1, 80, 2, linear)
+    fits = [sdr(f"{left} ~ .", data, "ols", weights=np.full(80, count)) for count in (1, 3)]
+    assert_allclose(
+        *(f.predict(new) if left == "y" else f.predict_proba(new) for f in fits), atol=1e-6
+    )
+
+
+def test_link_takes_keywords_as_names_and_our_functions():
+    fit = sdr("`yield` ~ L + S", DATA["mussels"].rename(columns={"M": "yield"}), d=1)
+    assert fit.link("poly(Dir1, 2)").rsquared == fit.link(". + I(Dir1^2)").rsquared
+    assert fit.link("log(Dir1 + 500)").rsquared > 0.8
