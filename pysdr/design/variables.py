@@ -44,8 +44,12 @@ class Variable:
         if self.is_factor:
             absent = self.values.codes < 0
             return absent if absent.any() else None
-        if self.values.dtype.kind != "f" or np.isfinite(self.values).all():
+        if self.values.dtype.kind != "f":
             return None
+        with np.errstate(all="ignore"):
+            # The sum of squares is the quickest proof that every value is finite.
+            if np.isfinite(self.values @ self.values) or np.isfinite(self.values).all():
+                return None
         return np.isnan(self.values)
 
     def take(self, rows: Array | slice) -> Variable:

@@ -64,7 +64,7 @@ class SingleIndex(Method):
 
 
 def is_flat(slope: Array, y: Array) -> bool:
-    return bool(np.linalg.norm(slope) <= 1e-10 * np.abs(y - np.median(y)).mean()) or not np.ptp(y)
+    return bool(np.linalg.norm(slope) <= 1e-10 * np.abs(y - y[len(y) // 2]).mean()) or not np.ptp(y)
 
 
 @dataclass(frozen=True)

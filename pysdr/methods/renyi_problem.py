@@ -70,7 +70,9 @@ class Problem:
 
     @property
     def parts(self) -> int:
-        return 1 if self.published else max(len(self.y) // _PART_ROWS, 1)
+        """The cost is the rows times the size of a part; with many parts, smaller ones will do."""
+        parts = max(len(self.y) // _PART_ROWS, 1)
+        return 1 if self.published else 2 * parts if parts >= 20 else parts
 
     @cached_property
     def index(self) -> Divergence:

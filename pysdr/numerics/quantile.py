@@ -18,7 +18,7 @@ _WINDOW = 5.5
 def _jitter(y: Array) -> Array:
     """Fixed noise on the scale of y that leaves no more than p rows on any one plane."""
     noise = np.random.default_rng(0).uniform(-1, 1, len(y))
-    return noise * robust_spread(y) + 1e-3 * noise * np.abs(y)
+    return noise * (robust_spread(y[:: 1 + len(y) // 500]) + 1e-3 * np.abs(y))
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,14 +47,14 @@ class QuantileFit:
 
 
 def quantile_fit(z: Array, y: Array, tau: float) -> QuantileFit:
-    """Minimise the check loss of y on a constant and `z` (n, p), which should be well scaled.
+    """Minimise the check loss of y on a constant and `z` (n, p), which should be whitened.
 
     Ties are broken by perturbing y. The result is accepted only if the perturbation changed
     the sign of no residual, which proves it optimal for y itself.
     """
-    x, level = np.ones((1 + z.shape[1], len(y))), np.median(y)
+    x, level = np.ones((1 + z.shape[1], len(y))), y[len(y) // 2]
     x[1:], y = z.T, y - level
-    jitter, beta = _jitter(y), np.zeros(len(x))
+    jitter, beta = _jitter(y), x @ y / len(y)
     for size in (1e-7, 1e-9, 1e-11, 1e-13):
         shaken = y + size * jitter
         beta, basis = _solve(x, shaken, tau, beta)

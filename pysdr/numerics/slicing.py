@@ -10,7 +10,11 @@ _WINDOW = np.arange(-32, 33)
 def tally(y: Array, weights: Array | None) -> tuple[Array, Array]:
     """The distinct values of `y` in order, and the weight of each."""
     if weights is None:
-        return np.unique(y, return_counts=True)
+        ordered = np.sort(y)
+        first = np.r_[True, ordered[1:] != ordered[:-1]]
+        if first.all():
+            return ordered, np.broadcast_to(1, len(y))
+        return ordered[first], np.diff(np.flatnonzero(first), append=len(y))
     values, inverse = np.unique(y, return_inverse=True)
     return values, np.bincount(inverse, weights)
 
