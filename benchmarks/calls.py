@@ -3,6 +3,7 @@
 import io
 import multiprocessing
 import resource
+import warnings
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
@@ -59,6 +60,7 @@ def timings(data, method):
 def measure(n, p, method):
     """In a fresh process, after a small run that imports and compiles."""
     plt.switch_backend("Agg")
+    warnings.simplefilter("ignore", UserWarning)
     timings(regression(60, 4), method)
     row = timings(regression(n, p), method)
     return [

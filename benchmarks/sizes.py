@@ -74,7 +74,7 @@ def main():
         rows = [
             [
                 label,
-                *(short(replicate(workers, 2000, rejects, one, *rest).mean()) for one in SHAPES),
+                *(short(replicate(workers, 1000, rejects, one, *rest).mean()) for one in SHAPES),
             ]
             for label, *rest in TESTS
         ]

@@ -80,7 +80,7 @@ def _draw(
             sample = rows.pick(np.sort(rng.integers(len(rows), size=size)))
             try:
                 if tuned.can_fit(sample, d):
-                    bases.append(tuned.fit(sample, d, int(rng.integers(2**63))).basis)
+                    bases.append(tuned.basis(sample, d, int(rng.integers(2**63))))
                     break
             except SDRError:
                 pass

@@ -26,15 +26,19 @@ def deleted_bases(
     bases = None if exact else method.leave_one_out(source, estimate)
     alone = np.zeros(len(rows), bool)
     if not method.penalised:
+        whiten = source.standard.whiten
+        leverage = np.concatenate(
+            rows.gather(lambda own: (whiten(own.x, own.labels) ** 2).sum(axis=1))
+        )
         sizes = source.n if rows.groups is None else np.bincount(rows.groups)[rows.groups]
-        alone = np.vecdot(rows.z, rows.z) / source.n + 1 / sizes > 1 - 1e-8
+        alone = leverage / source.n + 1 / sizes > 1 - 1e-8
     refitted = np.arange(0)
     if bases is None:
         method.limit(source.n, _MOST_REFITTED, "rows to refit", "Use exact=False, or fewer rows.")
         bases, refitted = np.empty((len(rows), *estimate.basis.shape)), np.arange(len(rows))
-    elif method.rough and len(rows) <= _CHECKED_ROWS:
+    elif method.rough and len(rows) <= _CHECKED_ROWS and not method.penalised:
         moved = distances(method, source, np.nan_to_num(bases), estimate.basis)
-        refitted = np.union1d(np.argsort(-moved)[:10], np.argsort(-np.vecdot(rows.z, rows.z))[:10])
+        refitted = np.union1d(np.argsort(-moved)[:10], np.argsort(-leverage)[:10])
     for i in track(refitted[~alone[refitted]].tolist(), "Refitting"):
         sample, bases[i] = rows.pick(np.delete(np.arange(len(rows)), i)), np.nan
         with suppress(SDRError):

@@ -127,6 +127,10 @@ class Method(ABC):
     @abstractmethod
     def fit(self, source: Source, d: int, seed: int) -> Estimate: ...
 
+    def basis(self, source: Source, d: int, seed: int) -> Array:
+        """The basis of `fit`, without whatever is computed only to be reported."""
+        return self.fit(source, d, seed).basis
+
     def path(self, source: Source, most: int, seed: int) -> list[Array]:
         """Bases of 1 to `most` directions, good enough to tell which d predicts best."""
         if not self.nested:

@@ -126,11 +126,12 @@ class Clustered(SingleIndex):
             found.append((float(spread) * (spread > 1e-6 * loss), float(loss), factor))
         return min(found, key=_ranking)
 
-    def fit(self, source: Source, d: int, seed: int) -> Estimate:
+    def _candidates(
+        self, rows: Sample, space: Space, seed: int
+    ) -> dict[int, tuple[Array, Array, list[Cluster]]]:
+        """For each k that gives a direction: that, the centres and the clusters."""
         from ..numerics.kmeans import kmeans
 
-        rows = source.rows
-        space = self._space(rows)
         points, fits = space(rows.x), {}
         most = min(_MOST_TRIED, max(len(rows) // (rows.p + 2), 1)) if len(space.columns) else 1
         for k in track([min(self.k, len(rows))] if self.k else range(1, most + 1), "Clustering"):
@@ -140,6 +141,20 @@ class Clustered(SingleIndex):
                 fits[k] = direction, centres, clusters
         if not fits:
             raise self._no_clusters(clusters)
+        return fits
+
+    def basis(self, source: Source, d: int, seed: int) -> Array:
+        if self.k is None:
+            return super().basis(source, d, seed)
+        ((direction, _, _),) = self._candidates(
+            source.rows, self._space(source.rows), seed
+        ).values()
+        return direction[:, None]
+
+    def fit(self, source: Source, d: int, seed: int) -> Estimate:
+        rows = source.rows
+        space = self._space(rows)
+        fits = self._candidates(rows, space, seed)
         scores = {k: self._criterion(rows, fits[k][0]) for k in fits}
         k = min(scores, key=lambda k: _ranking(scores[k]))
         direction, centres, clusters = fits[k]

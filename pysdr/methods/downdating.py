@@ -33,24 +33,23 @@ def downdated(source: Source, estimator: Callable[[Moments], Array]) -> Array:
             found.append(estimator(Moments(moments.origin, products)))
         return np.concatenate(found)
 
-    extended = np.column_stack([np.ones(source.n), rows.x - moments.origin])
+    def extended(some: Array) -> Array:
+        return np.column_stack([np.ones(len(some)), rows.x[some] - moments.origin])
+
     bases, exact = np.empty((source.n, *whole.shape)), np.arange(source.n)
     if source.n > max(_EXACT_ROWS, slices * len(a)):
-        scale, axes = np.r_[1, sd], np.eye(p + 1)
+        scale, sizes = np.r_[1, sd], np.empty(source.n)
+        axes = np.diag(scale)
         for h, own in enumerate(track(members(rows.labels), "Deleting")):
-            nudged = moved(
-                np.full(len(a), h),
-                lambda some: _STEP * _both(axes[a[some]] * scale, axes[b[some]] * scale),
-            )
+            nudged = moved(np.full(len(a), h), lambda i: _STEP * _both(axes[a[i]], axes[b[i]]))
             slopes = (nudged @ np.linalg.inv(dual @ nudged) - whole).reshape(len(a), -1) / _STEP
-            for some in blocks(len(own), 1_000_000 // len(a)):
-                unit = (extended[own[some]] / scale).T.copy()
-                bases[own[some]] = whole - ((unit[a] * unit[b]).T @ slopes).reshape(
-                    -1, *whole.shape
-                )
-        exact = np.argsort(-np.abs((bases - whole) * sd[:, None]).sum(axis=(1, 2)))[:500]
+            for some in (own[block] for block in blocks(len(own), 1_000_000 // len(a))):
+                unit = (extended(some) / scale).T.copy()
+                changes = ((unit[a] * unit[b]).T @ slopes).reshape(-1, *whole.shape)
+                bases[some], sizes[some] = whole - changes, np.abs(changes).sum(axis=2) @ sd
+        exact = np.argsort(-sizes)[:500]
     # A trace of the row stays, so that one which alone spans a direction leaves no singularity.
-    bases[exact] = moved(rows.labels[exact], lambda some: (1e-9 - 1) * outer(extended[exact[some]]))
+    bases[exact] = moved(rows.labels[exact], lambda i: (1e-9 - 1) * outer(extended(exact[i])))
     return bases
 
 

@@ -16,7 +16,7 @@ from ..numerics.sample import Source
 from ..numerics.whitening import independent, inverse_root
 from ..progress import track
 from .base import Detail, Estimate, Method
-from .sliced import SlicingMethod
+from .sliced import SIR, SlicingMethod
 
 _FOLDS, _PENALTIES, _MOST_SELECTED = 5, np.geomspace(0.97, 0.02, 25), 200
 
@@ -31,7 +31,7 @@ class LassoSIR(SlicingMethod):
     penalty: float | tuple[float, ...] | None = None
 
     name, title = "lasso-sir", "sliced inverse regression with the lasso"
-    default_max_d, nested = 3, True
+    default_max_d, nested, rough = 3, True, True
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -85,6 +85,17 @@ class LassoSIR(SlicingMethod):
             details={"penalty": Detail(f"Penalties, {how}; 1 would select nothing", columns)},
         )
 
+    def leave_one_out(self, source: Source, estimate: Estimate) -> Array | None:
+        """With the selection held fixed, the directions are SIR's."""
+        chosen, bases = (
+            np.flatnonzero(estimate.basis.any(axis=1)),
+            np.zeros((source.n, *estimate.basis.shape)),
+        )
+        bases[:, chosen] = SIR().leave_one_out(
+            source.rows.select(chosen), replace(estimate, basis=estimate.basis[chosen])
+        )
+        return bases
+
 
 def _spanning(x: Array, chosen: Array, ranking: Array, d: int) -> Array:
     """The chosen columns that are not aliased, and as many of the best others as d needs."""
@@ -98,11 +109,19 @@ def _spanning(x: Array, chosen: Array, ranking: Array, d: int) -> Array:
 def _supports(x: Array, y: Array, fractions: Any) -> list[Array]:
     """The columns selected at each penalty, up to the first that selects too many."""
     try:
+        from sklearn import config_context
         from sklearn.exceptions import ConvergenceWarning
         from sklearn.linear_model import lasso_path
     except ImportError as error:
         raise SDRError("method='lasso-sir' needs scikit-learn: pip install scikit-learn") from error
 
+    most_columns = min(len(x) / 5, _MOST_SELECTED, x.shape[1] - 1)
+    if len(x) > 4 * x.shape[1]:
+        # Rows with the same mean cross-products give the same lasso.
+        both = np.column_stack([x, y])
+        values, vectors = np.linalg.eigh(both.T @ both / len(x))
+        both = (vectors * np.sqrt(np.maximum(values, 0) * len(values))).T
+        x, y = both[:, :-1], both[:, -1].copy()
     n, p = x.shape
     beta, pulls, supports = np.zeros(p), np.abs(y @ x) / n, []
     most = pulls.max()
@@ -113,7 +132,7 @@ def _supports(x: Array, y: Array, fractions: Any) -> list[Array]:
             waiting = np.flatnonzero((pulls > 0.9 * penalty) & ~working)
             working[waiting[np.argsort(-pulls[waiting])[:100]]] = True
             some = np.asfortranarray(x[:, working])
-            with warnings.catch_warnings():
+            with warnings.catch_warnings(), config_context(skip_parameter_validation=True):
                 warnings.simplefilter("ignore", ConvergenceWarning)
                 path = lasso_path(
                     some,
@@ -130,7 +149,7 @@ def _supports(x: Array, y: Array, fractions: Any) -> list[Array]:
             if not (pulls[~working] > penalty).any():
                 break
         supports.append(np.flatnonzero(beta))
-        if len(supports[-1]) > min(n / 5, _MOST_SELECTED):
+        if len(supports[-1]) > most_columns:
             break
     return supports
 
