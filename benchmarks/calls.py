@@ -33,7 +33,7 @@ CALLS = {
     "terms": lambda fit, data: fit.coordinate_test(),
     "d test": lambda fit, data: fit.dimension_test(),
     "drop1 step": lambda fit, data: fit.drop1(steps=1),
-    "plot": lambda fit, data: fit.plot().savefig(io.BytesIO()),
+    "plot": lambda fit, data: (fit.plot().savefig(io.BytesIO()), plt.close()),
     "reduce": lambda fit, data: fit.reduce(data),
     "predict": lambda fit, data: fit.predict(data),
     "influence": lambda fit, data: fit.influence(),

@@ -35,7 +35,7 @@ class Regression:
         rows = self.scores.shape[1]
         # A length that no large power of two divides keeps rows out of each other's cache lines.
         return blocks(
-            rows, rows if rows <= 1200 else 16 * int(np.clip(rows // 256, 41, 99) // 2 * 2 + 1)
+            rows, rows if rows <= 1200 else 16 * int(np.clip(rows // 256, 41, 199) // 2 * 2 + 1)
         )
 
     def weigh(self, values: Array, rows: slice) -> Array:

@@ -11,9 +11,9 @@ from ..numerics.arrays import Array, spaced
 from ..numerics.deletion import deleted_maxima
 from ..numerics.divergence import Divergence
 from ..numerics.leverage import Screen
-from ..numerics.link import robust_spread
 from ..numerics.sample import Sample
 from ..numerics.scores import weighted_scores
+from ..numerics.spread import robust_spread
 from ..numerics.starts import moment_starts, random_start, score_kernels
 from ..numerics.whitening import complement, leading, whiten
 from ..progress import track

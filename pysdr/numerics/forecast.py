@@ -9,7 +9,8 @@ from scipy.special import log_expit, softmax
 
 from ..progress import track
 from .arrays import Array
-from .link import Link, fit_link, fit_odds
+from .link import Link, fit_link
+from .odds import fit_odds
 
 
 @dataclass(frozen=True, eq=False)

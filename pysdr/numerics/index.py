@@ -8,7 +8,8 @@ from functools import cached_property
 import numpy as np
 
 from .arrays import Array
-from .link import Link, robust_spread, robust_weights, tune
+from .link import Link, tune
+from .spread import robust_spread, robust_weights
 from .whitening import complement, orthonormal
 
 

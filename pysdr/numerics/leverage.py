@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import chdtri, ndtri
 
 from .arrays import Array, spaced
-from .link import robust_location
+from .spread import robust_location
 from .whitening import independent, inverse_root
 
 _CORE, _SPREADS, _CORE_ROWS = 0.75, 3.75, 20_000

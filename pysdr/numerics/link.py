@@ -12,29 +12,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from .arrays import Array, blocks, copies, spaced
+from .spread import robust_location
 
 PENALTIES = 10.0 ** np.arange(-5, 4.1, 0.5)
 TUNING_ROWS = 3_000
-_CLASS_PENALTIES = (100.0, 10.0, 1.0, 0.1, 0.01)
-
-
-def robust_location(t: Array) -> tuple[Array, Array]:
-    """The median of each column, and a spread that is the sd if the column is normal."""
-    low, centre, high = np.quantile(t, [0.1, 0.5, 0.9], axis=0)
-    spread = np.where(high > low, (high - low) / 2.563, t.std(axis=0))
-    return centre, np.where(spread > 0, spread, 1.0)
-
-
-def robust_spread(residuals: Array) -> float:
-    """1.48 median absolute residuals; the mean absolute one if most are zero."""
-    sizes = np.abs(residuals)
-    median, mean = np.median(sizes), sizes.mean()
-    return float(1.4826 * median if median > 1e-6 * mean else 1.2533 * mean) or 1.0
-
-
-def robust_weights(residuals: Array, reach: float = 2.385) -> Array:
-    """Cauchy weights. The default `reach`, in robust sds, is 95% efficient for normal errors."""
-    return 1 / (1 + (residuals / (reach * robust_spread(residuals))) ** 2)
 
 
 def square_distances(a: Array, b: Array) -> Array:
@@ -147,7 +128,7 @@ def fit_link(t: Array, targets: Array, weights: Array | None = None) -> Link:
 
 def tune(t: Array, targets: Array, weights: Array | None, size: int) -> Link:
     """A link, not yet fitted, with the best width and penalty on at most `size` knots."""
-    rows, counts = _distinct(t, targets, TUNING_ROWS)
+    rows, counts = distinct(t, targets, TUNING_ROWS)
     root = np.sqrt(counts / counts.mean() * (1 if weights is None else weights[rows]))[:, None]
     best = []
     for basis in bases(t[rows], size):
@@ -158,7 +139,7 @@ def tune(t: Array, targets: Array, weights: Array | None, size: int) -> Link:
     return min(best, key=lambda pair: pair[0])[1]
 
 
-def _distinct(t: Array, targets: Array, most: int) -> tuple[Array, Array]:
+def distinct(t: Array, targets: Array, most: int) -> tuple[Array, Array]:
     """At most `most` rows that are not copies of one another, and how many copies each has."""
     counts = np.bincount(copies(t.round(12), targets))
     some = spaced(len(counts), most)
@@ -180,44 +161,3 @@ def _leave_one_out(features: Array, free: int, targets: Array) -> Array:
         residuals = target[:, None] - rest @ (shrink * (target @ rest)[:, None])
         losses += ((residuals / kept) ** 2).sum(axis=0)
     return losses
-
-
-def fit_odds(t: Array, member: Array) -> Link:
-    """The log odds of the 0/1 vector `member`, smoothed by approximate leave-one-out deviance."""
-    (rows, counts), best = _distinct(t, member[:, None], TUNING_ROWS), []
-    for basis in bases(t[rows], 40):
-        features = basis(t[rows])
-        link = Link(basis, 0.0, np.zeros((features.shape[1], 1)))
-        for penalty in _CLASS_PENALTIES:
-            link, loss = _logistic(replace(link, penalty=penalty), features, member[rows], counts)
-            best.append((loss, link))
-    link = min(best, key=lambda pair: pair[0])[1]
-    if counts.sum() == len(t):
-        return link
-    rows, counts = _distinct(t, member[:, None], 100_000)
-    return _logistic(link, link.basis(t[rows]), member[rows], counts)[0]
-
-
-def _logistic(link: Link, features: Array, member: Array, counts: Array) -> tuple[Link, float]:
-    """Damped Newton steps from `link`. A slight penalty on the slopes copes with separation."""
-    ridge, weights = np.maximum(np.diag(link.ridge), 1e-2), counts / counts.mean()
-    sign, beta = 2.0 * member - 1, link.coefficients[:, 0]
-
-    def loss(beta: Array) -> float:
-        return weights @ np.logaddexp(0, -sign * (features @ beta)) + ridge @ beta**2 / 2
-
-    for _ in range(50):
-        odds = features @ beta
-        chance = 0.5 + 0.5 * np.tanh(odds / 2)
-        spread, errors = weights * chance * (1 - chance), weights * (member - chance)
-        inverse = np.linalg.inv((features.T * spread) @ features + np.diag(ridge))
-        score = features.T @ errors - ridge * beta
-        step, before = inverse @ score, loss(beta)
-        if step @ score < 1e-8:
-            break
-        while loss(beta + step) > before:
-            step /= 2
-        beta = beta + step
-    reach = ((features @ inverse) * features).sum(axis=1)
-    left_out = odds - reach * errors / np.maximum(1 - reach * spread, 1e-6)
-    return replace(link, coefficients=beta[:, None]), weights @ np.logaddexp(0, -sign * left_out)

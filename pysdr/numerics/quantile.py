@@ -9,7 +9,7 @@ import numpy as np
 from ..errors import SDRError
 from . import simplex
 from .arrays import Array
-from .link import robust_spread
+from .spread import robust_spread
 
 _DIRECT_ROWS = 6_000
 _WINDOW = 5.5

@@ -1,0 +1,24 @@
+"""Measures of centre and spread, and weights, that outliers do not sway."""
+
+import numpy as np
+
+from .arrays import Array
+
+
+def robust_location(t: Array) -> tuple[Array, Array]:
+    """The median of each column, and a spread that is the sd if the column is normal."""
+    low, centre, high = np.quantile(t, [0.1, 0.5, 0.9], axis=0)
+    spread = np.where(high > low, (high - low) / 2.563, t.std(axis=0))
+    return centre, np.where(spread > 0, spread, 1.0)
+
+
+def robust_spread(residuals: Array) -> float:
+    """1.48 median absolute residuals; the mean absolute one if most are zero."""
+    sizes = np.abs(residuals)
+    median, mean = np.median(sizes), sizes.mean()
+    return float(1.4826 * median if median > 1e-6 * mean else 1.2533 * mean) or 1.0
+
+
+def robust_weights(residuals: Array, reach: float = 2.385) -> Array:
+    """Cauchy weights. The default `reach`, in robust sds, is 95% efficient for normal errors."""
+    return 1 / (1 + (residuals / (reach * robust_spread(residuals))) ** 2)
