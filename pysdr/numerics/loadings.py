@@ -17,13 +17,15 @@ def loading_bounds(centre: Array, draws: Array, critical: float) -> Array:
     used = np.flatnonzero(draws.any(axis=0) | (centre != 0))
     centre, draws = centre[used], draws[:, used]
     _, lengths, axes = np.linalg.svd(draws - draws.mean(axis=0), full_matrices=False)
-    spread = critical * lengths[:, None] * axes / np.sqrt(len(draws) - 1)
+    spread = lengths[:, None] * axes / np.sqrt(len(draws) - 1)
+    squares = np.linalg.svd(spread - np.outer(spread @ centre, centre), compute_uv=False) ** 2
+    # With one very noisy element a loading can miss in two ways, which needs a larger radius.
+    spread *= critical * (1 + 0.25 * squares[0] / (squares[0] + 0.25))
     for some in blocks(len(used), 100_000 // len(used)):
         axes = np.arange(len(used))[some, None] == np.arange(len(used))
         bounds[:, used[some]] = [sign * _highest(centre, spread, sign * axes) for sign in (-1, 1)]
     # Noise in many elements at once also draws every loading toward zero.
-    squares = np.linalg.svd(spread - np.outer(spread @ centre, centre), compute_uv=False) ** 2
-    outward = centre * (np.sqrt(1 + squares[1:].sum() / critical**2) - 1)
+    outward = centre * (np.sqrt(1 + squares[1:].sum()) - 1)
     bounds[:, used] += [np.minimum(outward, 0), np.maximum(outward, 0)]
     return np.clip(bounds, -1, 1)
 

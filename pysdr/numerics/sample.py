@@ -285,7 +285,7 @@ class Sample(Source):
     @property
     def full_rank(self) -> bool:
         """Whether the predictors can be whitened, as they always can without a penalty."""
-        if self.p >= min(len(self), checks.MAX_PREDICTORS + 1):
+        if not 0 < self.p < min(len(self), checks.MAX_PREDICTORS + 1):
             return False
         try:
             return bool(np.isfinite(self.standard.root).all())
