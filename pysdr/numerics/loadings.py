@@ -20,7 +20,8 @@ def loading_bounds(centre: Array, draws: Array, critical: float) -> Array:
     spread = lengths[:, None] * axes / np.sqrt(len(draws) - 1)
     squares = np.linalg.svd(spread - np.outer(spread @ centre, centre), compute_uv=False) ** 2
     # With one very noisy element a loading can miss in two ways, which needs a larger radius.
-    spread *= critical * (1 + 0.25 * squares[0] / (squares[0] + 0.25))
+    longest = spread[0] @ spread[0]
+    spread *= critical * (1 + 0.25 * longest / (longest + 0.25))
     for some in blocks(len(used), 100_000 // len(used)):
         axes = np.arange(len(used))[some, None] == np.arange(len(used))
         bounds[:, used[some]] = [sign * _highest(centre, spread, sign * axes) for sign in (-1, 1)]

@@ -49,7 +49,7 @@ def test_one_resample_gives_no_interval():
 
 def test_intervals_cover_beside_a_useless_predictor_in_small_units():
     covered = []
-    for seed in range(60):
+    for seed in range(100):
         data = regression(seed, 200, 3, lambda x, e: 0.8 * x[:, 0] + 0.6 * x[:, 1] + e) * [
             1,
             1,
