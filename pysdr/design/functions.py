@@ -1,5 +1,6 @@
 """The functions that a formula may call: formulaic's, and the ones R users reach for."""
 
+import math
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -48,7 +49,7 @@ def _poly(x: Any, degree: int = 1, raw: bool = False, _state: Any = None) -> Any
     return {str(k + 1): np.asarray(basis)[:, k] for k in range(degree)}
 
 
-def _log(x: Any, base: float = np.e) -> Any:
+def _log(x: Any, base: float = math.e) -> Any:
     return np.log(x) / np.log(base)
 
 
