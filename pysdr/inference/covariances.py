@@ -6,7 +6,7 @@ Residuals are (hypotheses, variables, rows). Results are logarithms of p-values.
 import numpy as np
 from scipy.special import chdtrc
 
-from ..numerics.arrays import Array
+from ..numerics.arrays import Array, cross
 from ..numerics.whitening import inverse_root
 
 
@@ -28,10 +28,10 @@ class Covariance(_Sums):
         a2, b2 = _squared_length(a), _squared_length(b)
         weighted = _times(a, counts)
         self._add(
-            _cross(weighted, b).reshape(len(a), -1),
-            _cross(_times(products * inflation, counts), products),
-            _cross(weighted, a),
-            _cross(_times(b * inflation, counts), b),
+            cross(weighted, b).reshape(len(a), -1),
+            cross(_times(products * inflation, counts), products),
+            cross(weighted, a),
+            cross(_times(b * inflation, counts), b),
             *(np.vecdot(_times(one, counts), one) for one in (a2, b2, a2 * b2 * inflation[:, 0])),
         )
 
@@ -91,10 +91,6 @@ def _times(values: Array, counts: Array | None) -> Array:
 
 def _squared_length(vectors: Array) -> Array:
     return vectors[:, 0] ** 2 if vectors.shape[1] == 1 else (vectors**2).sum(axis=1)
-
-
-def _cross(a: Array, b: Array) -> Array:
-    return np.vecdot(a[:, :, None], b[:, None]) if a.shape[1] * b.shape[1] < 4 else a @ b.mT
 
 
 def _trace(matrices: Array) -> Array:

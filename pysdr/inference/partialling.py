@@ -13,7 +13,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..numerics.arrays import Array, blocks
+from ..numerics.arrays import Array, blocks, cross
 from ..numerics.whitening import inverse_root
 from ..progress import track
 from .nuisance import Nuisance, curves
@@ -141,7 +141,7 @@ class Partial:
         for rows, w, s in self._blocks(2):
             weighted = regression.weigh(s, rows)
             flat = weighted.transpose(1, 0, 2).reshape(-1, s.shape[2])
-            parts = flat @ w.T, weighted @ s.mT, flat @ regression.scores[:, rows].T
+            parts = flat @ w.T, cross(weighted, s), flat @ regression.scores[:, rows].T
             sums = list(map(np.add, sums, parts))
         sw, sl = (one.reshape(-1, len(self.dual), one.shape[1]) for one in sums[::2])
         return [
@@ -174,7 +174,7 @@ class Partial:
             bounded, inflation = self._bounded(w, s)
             weighted = regression.weigh(bounded, rows)
             with_w = with_w + weighted.reshape(-1, w.shape[1]) @ w.T
-            with_s = with_s + s @ weighted.mT
+            with_s = with_s + cross(s, weighted)
         k = bounded.shape[1]
         fit = self._fit(with_w.reshape(len(with_s), k, -1).mT / regression.n, with_s / regression.n)
         on_w, on_s = (

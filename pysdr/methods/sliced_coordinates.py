@@ -152,16 +152,21 @@ def _contribution_weights(
     inflation = 1 if published else source.n / (source.n - source.p)
 
     def sums(part: Sample) -> list[Array]:
-        z, root = standard.whiten(part.x, part.labels), np.sqrt(part.counts)[:, None]
-        features = (contrasts.features(z) - np.r_[np.zeros(k), expected]).T
+        z = standard.whiten(part.x, part.labels)
+        features = contrasts.features(z).T.copy()
+        features[k:] -= expected[:, None]
+        features[:k] *= np.sqrt(form.first * inflation * part.counts)
+        features[k:] *= np.sqrt(form.second * part.counts)
+        second = centred.T.take(part.labels, axis=1)
         # u is a residual on the other predictors, so its mean sees the indicators' residuals.
-        first = (
-            np.sqrt(form.first * inflation) * (root * (centred[part.labels] - z @ slopes)).T.copy()
-        )
-        second = np.sqrt(form.second) * (root * centred[part.labels]).T.copy()
-        stacks = (
-            np.vstack([features[j] * (first if j < k else second) for j in own]) for own in owned
-        )
-        return [stack @ stack.T for stack in stacks]
+        first = second - slopes.T @ z.T
+        # One buffer serves every hypothesis, since Dask's workers page in each new array afresh.
+        buffer, totals = np.empty((max(map(len, owned)), *first.shape)), []
+        for own in owned:
+            for j, out in zip(own, buffer, strict=False):
+                np.multiply(features[j], first if j < k else second, out=out)
+            stack = buffer[: len(own)].reshape(-1, len(part))
+            totals.append(stack @ stack.T)
+        return totals
 
     return [(np.linalg.eigvalsh(total / source.n), np.ones(1)) for total in source.total(sums)]

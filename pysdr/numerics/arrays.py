@@ -29,3 +29,8 @@ def copies(x: Array, y: Array) -> Array:
     if not new.all() and new.sum() <= 1.25 * len(np.unique(x[new], axis=0)):
         return np.cumsum(new) - 1
     return np.arange(len(x))
+
+
+def cross(a: Array, b: Array) -> Array:
+    """a b' for stacks of wide matrices. With few rows, dot products are 3x as fast as matmul."""
+    return np.vecdot(a[:, :, None], b[:, None]) if a.shape[1] * b.shape[1] < 50 else a @ b.mT

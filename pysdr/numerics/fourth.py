@@ -29,7 +29,7 @@ def product_traces(source: Source, vectors: Array, nulls: Sequence[int], own_pai
         tails = z**2 @ trailing
         drawn = (tails[:, 0] * 1009.1 + np.pi) % 1 < chance[group]
         fourth = [np.bincount(group, part.counts * tail**2, len(sizes)) for tail in tails.T[1:]]
-        return np.array(fourth), np.column_stack([group, part.counts, z])[drawn]
+        return np.array(fourth), np.column_stack([group[drawn], part.counts[drawn], z[drawn]])
 
     fourths, drawn = zip(*source.gather(scan), strict=True)
     fourth, rows = np.sum(fourths, axis=0) / sizes, np.vstack(drawn)
