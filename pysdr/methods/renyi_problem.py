@@ -109,15 +109,18 @@ class Problem:
     def solve(self, d: int, seed: int) -> Solution:
         """Climb from moment-based starts, and then from random ones until enough agree."""
         pilot, rng, found = self.pilot, np.random.default_rng(seed), []
-        starts = moment_starts(pilot.z, self.pilot_targets, d)
+        starts, whole = moment_starts(pilot.z, self.pilot_targets, d), pilot is self.index
         for tried in track(range(_MOST_STARTS), "Searching"):
             start = starts[tried] if tried < len(starts) else random_start(pilot.z, d, rng)
-            found.append(pilot.maximise(start, 1e-3))
+            # The first start usually wins, and finishing it now keeps the optimiser's curvature.
+            found.append(pilot.maximise(start, 1e-6 if whole and not tried else 1e-3))
             top = max(one.index for one in found)
             agreeing = [one for one in found if one.index > top - _SAME_INDEX]
             if len(agreeing) >= (_AGREEING if len(agreeing) == len(found) else _AGREEING + 1):
                 break
-        best = self.index.maximise(agreeing[0].basis, 1e-6 if pilot is self.index else 5e-5)
+        best = agreeing[0]
+        if not (whole and best is found[0]):
+            best = self.index.maximise(best.basis, 1e-6 if whole else 5e-5)
         return Solution(best.basis, best.converged, len(found), len(agreeing))
 
     def ordered(self, basis: Array) -> tuple[Array, Array]:
