@@ -1,9 +1,10 @@
 """Regenerate docs/performance.md. Run it alone, since it measures time."""
 
-import calls
-import out_of_core
-import peers
+import subprocess
+import sys
+from pathlib import Path
 
 if __name__ == "__main__":
-    for benchmark in (peers, calls, out_of_core):
-        benchmark.main()
+    # A process inherits its parent's peak memory, so each benchmark starts from this small one.
+    for script in ("peers.py", "calls.py", "out_of_core.py"):
+        subprocess.run([sys.executable, Path(__file__).with_name(script)], check=True)
