@@ -96,7 +96,7 @@ class Divergence:
         width = self.width(basis.shape[1])
         ratios, slopes = self._ratios(self.z @ (basis / width))
         logs, power = np.log(ratios), self.alpha - 1
-        excess = np.expm1(power * logs).sum() / len(logs)
+        excess = np.expm1(power * logs).mean()
         index = np.log1p(excess) / power if power else logs.mean()
         return float(index), self.z.T @ slopes / (width * len(logs) * (1 + excess))
 
@@ -110,7 +110,7 @@ class Divergence:
         def downhill(step: Array) -> tuple[float, Array]:
             b = origin + _FIRST_STEP * step.reshape(origin.shape)
             left, lengths, right = np.linalg.svd(b, full_matrices=False)
-            index, gradient = self(np.concatenate([fixed, others @ (left @ right)], axis=1))
+            index, gradient = self(np.hstack([fixed, others @ (left @ right)]))
             gradient = others.T @ gradient[:, held:]
             gradient = (gradient - left @ (left.T @ gradient)) @ (right.T / lengths) @ right
             return -index, -_FIRST_STEP * gradient.ravel()
