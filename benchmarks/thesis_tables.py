@@ -35,7 +35,7 @@ def main():
             rows = part[["method", "test", "transform"]].to_numpy().tolist()
             rates = replicate(workers, REPLICATIONS, rejections, model, n, margins, rows).mean(0)
             for row, ours, theirs in zip(rows, rates, part[columns].to_numpy(), strict=True):
-                chances = list(map(differs, ours, theirs))
+                chances = list(map(differs, ours, theirs, strict=True))
                 cells = [
                     f"{short(a, 2)} ({short(b, 2)})" + " !" * int(chance < 0.002)
                     for a, b, chance in zip(ours, theirs, chances, strict=True)

@@ -12,7 +12,7 @@ from .results.folded import FoldResults
 from .results.results import SDRResults
 from .results.saved import load
 
-__version__ = "0.1.0"
+__version__ = "0.3.0.dev0"
 __all__ = [
     "FoldResults",
     "SDRError",

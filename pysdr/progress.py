@@ -8,16 +8,15 @@ import sys
 import time
 from collections.abc import Iterator, Sequence
 from contextvars import ContextVar
-from typing import TypeVar
 
-T = TypeVar("T")
+lazy from tqdm import tqdm
 
 # Seconds of work before the bar appears.
 PATIENCE = 2.0
 _inside = ContextVar("inside", default=False)
 
 
-def track(steps: Sequence[T], label: str) -> Iterator[T]:
+def track[T](steps: Sequence[T], label: str) -> Iterator[T]:
     """Yield `steps`. Of nested loops with several steps, the outermost gets the bar."""
     if len(steps) < 2 or _inside.get() or sys.stderr is None:
         yield from steps
@@ -27,8 +26,6 @@ def track(steps: Sequence[T], label: str) -> Iterator[T]:
         start = time.monotonic()
         for done, step in enumerate(steps):
             if time.monotonic() - start > PATIENCE:
-                from tqdm import tqdm
-
                 yield from tqdm(steps[done:], label, len(steps), leave=False, initial=done)
                 return
             yield step

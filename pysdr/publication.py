@@ -1,7 +1,5 @@
 """Several fits in one table, as a paper shows them."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """The simulation models of Yang (2016) and of Sriram and Iaci (2023), with their constants."""
 
-from __future__ import annotations
-
 import inspect
 from collections.abc import Callable
 from typing import Any, NamedTuple

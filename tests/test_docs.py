@@ -32,7 +32,9 @@ def differences(fresh, stored):
         return abs(float(a[0]) - float(b[0])) <= allowed
 
     def same(a, b):
-        return words(a) == words(b) and all(map(close, DECIMAL.finditer(a), DECIMAL.finditer(b)))
+        return words(a) == words(b) and all(
+            map(close, DECIMAL.finditer(a), DECIMAL.finditer(b), strict=True)
+        )
 
     pairs = zip([*fresh.splitlines(), "(end)"], [*stored.splitlines(), "(end)"], strict=False)
     return [pair for pair in pairs if not same(*pair)]

@@ -1,7 +1,5 @@
 """Expand + - * / : ^ and %in% over aliases, by formulaic, once the size is known to be safe."""
 
-from __future__ import annotations
-
 from collections import deque
 
 from formulaic.errors import FormulaicError

@@ -1,13 +1,12 @@
 """Scalings and bases. They learn from the rows used, each by its weight, and agree with R's."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy from scipy.interpolate import BSpline
 
 from .. import checks
 from ..numerics.arrays import Array
@@ -203,8 +202,6 @@ def _off_the_ends(knots: Array, low: float, high: float) -> Array:
 
 
 def _splines(knots: Array, degree: int) -> Any:
-    from scipy.interpolate import BSpline
-
     return BSpline(knots, np.eye(len(knots) - degree - 1), degree)
 
 

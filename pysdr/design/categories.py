@@ -1,7 +1,5 @@
 """The functions that make a factor: factor(), C(), relevel() and cut()."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import Any
 

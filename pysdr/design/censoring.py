@@ -1,7 +1,5 @@
 """The time and the event of Surv(time, event)."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from .. import checks

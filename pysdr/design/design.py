@@ -1,7 +1,5 @@
 """A formula and a frame, evaluated once."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Evaluated factors to the columns of a matrix. formulaic supplies the contrasts."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections import Counter

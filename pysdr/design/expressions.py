@@ -1,7 +1,5 @@
 """The value of one factor in every row as given, before any row is dropped."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any

@@ -5,8 +5,6 @@ can be used, none can collide with a function or run as code, and a misspelt one
 even where it is only subtracted.
 """
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace

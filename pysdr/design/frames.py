@@ -72,7 +72,7 @@ class Frame:
         column = self._data[label]
         return _from_polars(column, sys.modules["polars"]) if self._is_polars else column
 
-    def without(self, names: Iterable[str]) -> "Frame":
+    def without(self, names: Iterable[str]) -> Frame:
         """The other columns, out of reach of any edit that pandas or polars makes to these."""
         labels = [self.label(name) for name in names]
         if len(labels) == len(self.labels):  # An empty frame costs a fifth of a small fit.

@@ -1,7 +1,5 @@
 """The operators, functions and constants of a formula. As in R, a gap gives a gap."""
 
-from __future__ import annotations
-
 import math
 import operator
 import re

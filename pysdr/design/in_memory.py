@@ -1,7 +1,5 @@
 """A design on a frame in memory."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import Any
 

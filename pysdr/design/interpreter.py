@@ -1,7 +1,5 @@
 """Evaluate the tree of an expression on columns that may have gaps."""
 
-from __future__ import annotations
-
 import operator
 from collections import ChainMap
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -123,7 +121,7 @@ class Interpreter:
             # compared away: a function that is not written for them fails or passes them on.
             try:
                 result = self.as_column(_apply(function, arguments, options, _nullable))
-            except (TypeError, ValueError):
+            except TypeError, ValueError:
                 return self.on_complete_rows(function, arguments, options)
             # Categories have no pd.NA, so comparing them hides their gaps.
             has_levels = any(getattr(x, "dtype", None) == "category" for x in arguments)

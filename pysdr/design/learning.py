@@ -1,7 +1,5 @@
 """From evaluated rows to a recipe, and from both to a sample."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 import numpy as np

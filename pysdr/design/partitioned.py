@@ -1,14 +1,13 @@
 """A design on a Dask frame. Each partition is coded as a frame in memory would be."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, NoReturn, TypeVar
+from typing import Any, NoReturn
 
 import numpy as np
 import pandas as pd
+lazy import dask
 
 from ..errors import SDRError, Unavailable
 from ..numerics.arrays import Array
@@ -27,8 +26,6 @@ from .rows import Evaluated, Losses, Rows, evaluate, evaluate_again
 from .table import Table
 from .validation import check_clusters, check_design
 from .variables import index_of, level_counts
-
-T = TypeVar("T")
 
 # The distinct values of the response that are tallied: in all, and at least in each partition.
 _TALLIED_VALUES = 1_000_000
@@ -60,12 +57,10 @@ class _Reader:
             )
         return evaluated
 
-    def run(
+    def run[T](
         self, data: Any, function: Callable[[pd.DataFrame], T], only: int | None = None
     ) -> list[T]:
         """Apply `function` to every partition, or to `only` one, reading few columns."""
-        import dask
-
         frame = Frame(data._meta)
         factors = [*self.first.every_factor, *self.formula.every_factor]
         labels = {frame.label(name) for name in [*variables_of(factors), *self.request.columns]}
@@ -210,7 +205,7 @@ class Partitioned(Design):
         self.variable(name)
 
 
-def _mapped(
+def _mapped[T](
     coder: _Coder, function: Callable[[Sample | None, pd.Index], T], columns: Array, part: Any
 ) -> T:
     sample = coder(part)

@@ -4,8 +4,6 @@ Text, whole numbers, finite floats, booleans, null and lists are themselves. Any
 an object with one key, which names its type.
 """
 
-from __future__ import annotations
-
 import datetime
 import math
 from collections.abc import Callable, Mapping

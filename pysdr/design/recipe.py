@@ -1,7 +1,5 @@
 """All that was learned from the fitted rows, so that other rows are coded in the same way."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property

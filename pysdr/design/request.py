@@ -1,7 +1,5 @@
 """The arguments of sdr() that say which rows are used, and how."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any

@@ -1,7 +1,5 @@
 """Evaluate a formula on the rows as given, and then choose the rows that a fit uses."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace

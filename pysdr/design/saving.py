@@ -4,8 +4,6 @@ An expression is stored as its tree. A loaded tree can reach only the formula's 
 the library functions and the methods listed here, and what the user supplies by name.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import astuple
 from functools import partial

@@ -3,8 +3,6 @@
 The grammar is R's, with Python's methods, lists and dicts added. Text is never given to `eval`.
 """
 
-from __future__ import annotations
-
 import ast
 import copy
 import importlib

@@ -1,7 +1,5 @@
 """The caller's columns as variables, and the form in which a fit keeps them."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 

@@ -1,7 +1,5 @@
 """Formula text to tokens."""
 
-from __future__ import annotations
-
 import re
 from typing import NamedTuple
 

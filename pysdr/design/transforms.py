@@ -3,13 +3,12 @@
 SciPy can choose these powers, but not with weights.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import boxcox, ndtri
+lazy from scipy.optimize import brentq
 
 from ..errors import SDRError
 from ..numerics.arrays import Array
@@ -85,7 +84,6 @@ def _most_likely(
     family: Callable[[float], Transform], x: Array, share: Array, log: Array
 ) -> Transform:
     """The member under which `x` is most likely normal; `log` is the log-Jacobian per power."""
-    from scipy.optimize import brentq
 
     def loss(power: float) -> float:
         z = family(power)(x)

@@ -1,7 +1,5 @@
 """Refuse a design that leaves nothing to estimate."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 import numpy as np

@@ -1,7 +1,5 @@
 """A column as its user meant it: numbers, true or false, dates, or the levels of a factor."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from collections.abc import Iterable

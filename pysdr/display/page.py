@@ -1,7 +1,5 @@
 """What a report says: facts, tables of unrounded numbers, and notes."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """Reports as text, HTML, LaTeX or Markdown. Users' text stays text in each."""
 
-from __future__ import annotations
-
 import html
 import re
 from abc import ABC, abstractmethod
@@ -285,6 +283,6 @@ def _text_row(label: str, first: int, cells: Sequence[str], widths: Sequence[int
         lines = [label] if len(label) <= WIDTH else fold(label, WIDTH)
         label = ""
     for pieces in zip_longest([label], *(fold(cell, _MOST_CELL) for cell in cells), fillvalue=""):
-        line = pieces[0].ljust(first) + "".join(map(str.rjust, pieces[1:], widths))
+        line = pieces[0].ljust(first) + "".join(map(str.rjust, pieces[1:], widths, strict=True))
         lines.append(line.rstrip())
     return "\n".join(filter(None, lines))

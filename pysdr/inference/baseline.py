@@ -1,11 +1,9 @@
 """The linear model of each family, as a baseline for cross-validation."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np
-from scipy.optimize import minimize
+lazy from scipy.optimize import minimize
 
 from ..numerics.arrays import Array
 from ..sample.sample import Sample

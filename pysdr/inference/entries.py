@@ -6,8 +6,6 @@ residuals depends on the tested entries, so the search for the folded fit costs 
 docs/folding.md gives the recipe and its limits.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 

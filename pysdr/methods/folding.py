@@ -5,12 +5,11 @@ flattened method's kernel within the span of the entries of a'Xb. We maximise th
 Entries are flattened row by row, so those of a'Xb have the coefficients kron(a, b).
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
+lazy from scipy.optimize import minimize
 
 from ..numerics.arrays import Array
 from ..numerics.linalg import ALIASED, inverse_root, leading, orthonormal, with_orthonormal
@@ -89,7 +88,7 @@ class Criterion:
             orthonormal(rng.standard_normal((_RANDOM_STARTS, size, count)))
             for size, count in zip(self.kernel.shape[:2], d, strict=True)
         )
-        starts = [self._start(d), *map(Folding, lefts, rights)]
+        starts = [self._start(d), *map(Folding, lefts, rights, strict=True)]
         maxima = [self._climb(start, _TRIAL_TOLERANCE) for start in track(starts, "Folding")]
         best = max(maxima, key=lambda maximum: maximum.trace)
         return self._unwhitened(self._ordered(self._climb(best, _TOLERANCE)))
@@ -136,7 +135,6 @@ class Criterion:
 
     def _climb(self, start: Folding, tolerance: float) -> Folding:
         """L-BFGS on the logarithm, so that one tolerance suits strong and weak signals."""
-        from scipy.optimize import minimize
 
         def unpack(parameters: Array) -> Folding:
             left = parameters[: start.left.size].reshape(start.left.shape)

@@ -4,8 +4,6 @@ All else is optional. A method or an estimate has an ability if it has the membe
 protocol, and each test and each rule for d names the protocol that it needs.
 """
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field

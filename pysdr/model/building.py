@@ -1,7 +1,5 @@
 """From a design and a method to a fit: the first one, or a changed one."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Mapping
 from dataclasses import fields

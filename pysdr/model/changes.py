@@ -1,7 +1,5 @@
 """How each original variable is changed to find its effect."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple

@@ -4,8 +4,6 @@ The estimates are the fit's own. Their errors come from the index model, and whe
 another fit, the difference between the two counts as bias, as it does for the loadings.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property

@@ -1,7 +1,5 @@
 """A design and a method put together: usable columns, a dimension and an estimate."""
 
-from __future__ import annotations
-
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property

@@ -1,7 +1,5 @@
 """A folded fit: the sample, the bases on both sides, and the tests of entries."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """Fitted values, residuals, and how well a fit describes its rows."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple

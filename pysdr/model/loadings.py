@@ -4,8 +4,6 @@ They come from the index model. Another method's direction is judged by the near
 that model's subspace, and the difference between the two counts as the method's bias.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 

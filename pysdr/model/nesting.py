@@ -1,7 +1,5 @@
 """Whether two fits are of the same rows, and the test of one within the other."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np
@@ -33,7 +31,7 @@ def same_rows(one: Source, other: Source) -> bool:
     if (one.classes, one.n_rows, one.n_units) != (other.classes, other.n_rows, other.n_units):
         return False
     if isinstance(one, Sample) and isinstance(other, Sample):
-        return all(map(np.array_equal, _outcomes(one), _outcomes(other)))
+        return all(map(np.array_equal, _outcomes(one), _outcomes(other), strict=True))
     return np.allclose(one.total(_sums), other.total(_sums), rtol=1e-9, atol=0)
 
 

@@ -1,7 +1,5 @@
 """The regression of `link()`: our formula engine builds the arrays, and statsmodels fits them."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
@@ -10,6 +8,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy import statsmodels.api as sm
+lazy from statsmodels.miscmodels.ordinal_model import OrderedModel
 
 from .. import checks
 from ..design.formula import Factor, Formula, Term, update, variables_of
@@ -222,9 +222,6 @@ def _check_separation(x: Array, y: Array, sample: Sample, family: str) -> None:
 
 
 def _fit(x: pd.DataFrame, y: pd.Series, sample: Sample, family: str) -> tuple[str, Any]:
-    import statsmodels.api as sm
-    from statsmodels.miscmodels.ordinal_model import OrderedModel
-
     weights = sample.weights
     offset = sample.offset
     errors: dict[str, Any] = {} if weights is None else {"cov_type": "HC1"}

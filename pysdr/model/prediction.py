@@ -1,7 +1,5 @@
 """Predictions for the fitted rows or for new ones, through the index model's smoother."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass

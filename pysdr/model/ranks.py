@@ -4,12 +4,11 @@ A discrete or censored response fixes only a range of ranks, and one is drawn fr
 (Dunn and Smyth 1996). `eta` is (functions, rows).
 """
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np
 from scipy.special import ndtri
+lazy from scipy.stats import nbinom
 
 from ..numerics.arrays import Array
 from ..smooth.outcomes import Classes, Counts, Numeric, Outcome, Survival
@@ -19,8 +18,6 @@ _LEAST_RANK = 1e-12
 
 
 def _counts(outcome: Counts, eta: Array) -> Any:
-    from scipy.stats import nbinom
-
     size = outcome.family.size
     return nbinom(size, size / (size + outcome.family.mean(eta)))
 

@@ -1,7 +1,5 @@
 """The reduced predictors of fitted rows and of new ones."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any

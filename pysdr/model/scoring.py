@@ -1,7 +1,5 @@
 """Cross-validated scores of a fit, and of the linear model of its terms."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ..inference.baseline import linear_predictions

@@ -1,7 +1,5 @@
 """Adding and dropping terms one at a time, on fixed rows."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any

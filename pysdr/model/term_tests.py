@@ -1,7 +1,5 @@
 """The tests that some terms are not needed."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 

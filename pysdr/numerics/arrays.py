@@ -59,4 +59,6 @@ def square_distances(a: Array, b: Array) -> Array:
 
 def summed(parts: Iterable[Sequence[Array]]) -> list[Array]:
     """Add up each array of the `parts`, holding only one part at a time."""
-    return reduce(lambda so_far, more: list(map(np.add, so_far, more)), map(list, parts))
+    return reduce(
+        lambda so_far, more: list(map(np.add, so_far, more, strict=True)), map(list, parts)
+    )

@@ -4,9 +4,8 @@ It has none if some direction of the coefficients lowers no row's likelihood and
 Each function below writes that as `gains @ direction >= 0`, with a row for each comparison.
 """
 
-from __future__ import annotations
-
 import numpy as np
+lazy from scipy.optimize import linprog
 
 from .arrays import Array, spaced
 
@@ -20,8 +19,6 @@ _LEAST_GAIN = 1e-4
 
 def is_separated(gains: Array) -> bool:
     """Maximise the total gain, adding comparisons only as they turn out to be broken."""
-    from scipy.optimize import linprog
-
     if not gains.size:
         return False
     gains = gains / np.maximum(np.abs(gains).max(axis=0), np.finfo(float).tiny)

@@ -1,19 +1,17 @@
 """The choice of d by one rule, as a table and a plot."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
+lazy from matplotlib.figure import Figure
 
 from ..display.text import Page, Report, Table
 from ..inference.dimension import Selection
 from ..inference.selection import select
 from ..model.fit import Model
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+lazy from ..display import diagnostic_plots
+lazy from ..display.canvas import Canvas
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -69,9 +67,6 @@ class DimensionChoice(Report):
         >>> len(fit.select_dimension().plot().axes)
         1
         """
-        from ..display import diagnostic_plots
-        from ..display.canvas import Canvas
-
         canvas = Canvas(ax, color)
         selection = self._selection
         if selection.samples:

@@ -1,7 +1,5 @@
 """What the results answer from a fit that has its rows. Costly answers are kept."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 

@@ -1,11 +1,11 @@
 """From a fit to the curves, surfaces and residuals that are drawn of it."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np
 from scipy.special import betaincinv, expit, logit, ndtri
+lazy from matplotlib.path import Path
+lazy from scipy.spatial import ConvexHull
 
 from ..display.drawing import extent
 from ..display.panels import (
@@ -198,9 +198,6 @@ def survival(scene: Scene) -> list[SurvivalPanel]:
 
 def surfaces(scene: Scene) -> tuple[list[SurfacePanel], str]:
     """Each response over the first two indices, within the convex hull of the rows."""
-    from matplotlib.path import Path
-    from scipy.spatial import ConvexHull
-
     rows = scene.rows
     plane = scene.indices[:, :2]
     x = np.linspace(*extent(plane[:, 0]), _SURFACE_POINTS)

@@ -1,7 +1,5 @@
 """The panels of the average prediction as each variable changes (Friedman 2001)."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import replace
 

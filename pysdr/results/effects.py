@@ -1,7 +1,5 @@
 """Average marginal effects, as a table."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import pandas as pd

@@ -1,10 +1,7 @@
 """The path of a backward elimination, as a table."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Generic, TypeVar
 
 import pandas as pd
 
@@ -13,11 +10,9 @@ from ..model.elimination import backward_elimination
 from ..model.fit import Fit
 from ..model.term_tests import CoordinateTest
 
-Results = TypeVar("Results")
-
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Elimination(Report, Generic[Results]):
+class Elimination[Results](Report):
     """The path of a backward elimination.
 
     Attributes

@@ -1,7 +1,5 @@
 """What was fitted to which rows, in words: the head of a summary."""
 
-from __future__ import annotations
-
 from .. import checks
 from ..model.fit import Fit, Model
 from ..model.reduction import by_row

@@ -1,12 +1,11 @@
 """What `fold()` returns."""
 
-from __future__ import annotations
-
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy from matplotlib.figure import Figure
 
 from .. import checks
 from ..design.matrices import Response, read_matrices
@@ -17,9 +16,8 @@ from ..model.folded import TESTS, FoldedFit
 from ..model.term_tests import DEFAULT_RESAMPLES
 from ..numerics.arrays import Array
 from .hypotheses import HypothesisTest, adjusted, adjustment
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+lazy from ..display.canvas import Canvas
+lazy from ..display.folded_plot import folded
 
 _NORMALITY = (
     "This test assumes normal entries. Where they are not it can reject far too often; the "
@@ -224,9 +222,6 @@ class FoldResults:
         >>> len(fold(X, X[:, 0, 0]).plot().axes)
         3
         """
-        from ..display.canvas import Canvas
-        from ..display.folded_plot import folded
-
         canvas = Canvas(ax, color)
         y = self._response
         folded(canvas, self._loadings, self.reduce(), y.values, y.name, y.levels)

@@ -1,12 +1,11 @@
 """Coordinate and dimension tests as labelled tables that state their null hypothesis."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+lazy from statsmodels.stats.multitest import multipletests
 
 from .. import checks
 from ..display.text import Page, Report, Table
@@ -118,8 +117,6 @@ def adjustment(adjust: str | None) -> str | None:
 
 
 def adjusted(table: pd.DataFrame, adjust: str) -> tuple[pd.DataFrame, str]:
-    from statsmodels.stats.multitest import multipletests
-
     method, title = _ADJUSTMENTS[adjust]
     raw = table["pvalue"].to_numpy()
     corrected = raw.copy()

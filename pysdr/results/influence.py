@@ -1,12 +1,11 @@
 """How far each row moves the fitted subspace."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy from matplotlib.figure import Figure
 
 from .. import checks
 from ..display.text import Page, Report, Table
@@ -19,9 +18,8 @@ from ..numerics.arrays import BLOCK_VALUES, blocks
 from ..numerics.subspaces import benasseni, span
 from ..sample.needs import Needs
 from ..sample.sample import Source
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+lazy from ..display import diagnostic_plots
+lazy from ..display.canvas import Canvas
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -86,9 +84,6 @@ class Influence(Report):
         >>> len(fit.influence().plot().axes)
         1
         """
-        from ..display import diagnostic_plots
-        from ..display.canvas import Canvas
-
         canvas = Canvas(ax, color)
         diagnostic_plots.influence(canvas, self.sif, self.auc)
         return canvas.figure

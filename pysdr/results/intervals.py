@@ -1,12 +1,11 @@
 """The bootstrap variability of the subspace, and intervals for the loadings."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy from matplotlib.figure import Figure
 
 from .. import checks
 from ..display.text import Page, Report, Table
@@ -17,9 +16,8 @@ from ..numerics.arrays import Array
 from ..numerics.student import critical_value
 from .arguments import confidence
 from .summary import MOST_ROWS, standardised
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+lazy from ..display import plots
+lazy from ..display.canvas import Canvas
 
 # These give a standard error to within about 5%.
 _RESAMPLES = 200
@@ -144,9 +142,6 @@ class Bootstrap(Report):
         >>> len(fit.bootstrap().plot().axes)
         1
         """
-        from ..display import plots
-        from ..display.canvas import Canvas
-
         canvas = Canvas(ax, color)
         bounds = self._bounds(level, True)
         note = f"Bars are {100 * level:g}% bootstrap intervals."

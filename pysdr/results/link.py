@@ -1,7 +1,5 @@
 """A parametric model of the response on the reduced predictors, by statsmodels."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any

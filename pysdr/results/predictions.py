@@ -1,7 +1,5 @@
 """From the arguments of `reduce` and the `predict` methods to their answers, for any rows."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial

@@ -1,10 +1,8 @@
 """All that is kept of a fit when it is saved, and what the results answer from it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import NoReturn, TypeVar
+from typing import NoReturn
 
 import numpy as np
 import pandas as pd
@@ -22,8 +20,6 @@ from .arguments import LEVEL, Rng
 from .computed import Computed, require_directions
 from .effects import Effects, at_level
 from .summary import Summary
-
-T = TypeVar("T")
 
 _NEEDS_ROWS = (
     "This needs the fitted rows, which a saved fit does not hold. It has its summary, its tables, "
@@ -75,7 +71,7 @@ class Record:
         has_errors = model.has_analysis and answers.fit.d
         refusals = {}
 
-        def attempt(name: str, part: Callable[[], T]) -> T | None:
+        def attempt[T](name: str, part: Callable[[], T]) -> T | None:
             try:
                 return part()
             except Unavailable as reason:
@@ -110,7 +106,7 @@ class Record:
             refusals=refusals,
         )
 
-    def _kept(self, part: T | None, name: str) -> T:
+    def _kept[T](self, part: T | None, name: str) -> T:
         if part is None:
             raise Unavailable(self.refusals.get(name, _NEEDS_ROWS))
         return part

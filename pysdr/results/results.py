@@ -4,15 +4,14 @@ The length of this file is that of the docstrings. The answers come from `comput
 fit from `record`, and from a module for each report.
 """
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Iterable
 from dataclasses import replace
 from os import PathLike
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
+lazy from matplotlib.figure import Figure
 
 from .. import checks
 from ..errors import SDRWarning
@@ -33,9 +32,7 @@ from .link import Link, link
 from .record import Answers, Record
 from .steps import Steps, add1, steps_of
 from .summary import Summary
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+lazy from . import figures
 
 
 class SDRResults:
@@ -865,8 +862,6 @@ class SDRResults:
         >>> [ax.get_xlabel() for ax in fit.plot("effects", color="black").axes]
         ['L', 'S']
         """
-        from . import figures
-
         loadings = self._computed.with_terms().loadings
         level = checks.fraction("level", level)
         coverage = level if checks.flag("intervals", intervals) else None

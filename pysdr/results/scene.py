@@ -1,7 +1,5 @@
 """The rows that a plot shows, and the fitted model at points among them."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property

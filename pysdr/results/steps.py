@@ -1,9 +1,6 @@
 """The tests of terms to add, and the path of a stepwise search, as tables."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import Generic, TypeVar
 
 import pandas as pd
 
@@ -13,11 +10,9 @@ from ..errors import SDRError
 from ..model.steps import Neighbours, Walk
 from .hypotheses import UNTESTED, HypothesisTest, shown
 
-Results = TypeVar("Results")
-
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Steps(Report, Generic[Results]):
+class Steps[Results](Report):
     """The path of a stepwise search.
 
     Attributes
@@ -51,7 +46,7 @@ class Steps(Report, Generic[Results]):
         return Page("Stepwise search", self.facts, tables, self.notes)
 
 
-def steps_of(walk: Walk, fit: Results) -> Steps[Results]:
+def steps_of[Results](walk: Walk, fit: Results) -> Steps[Results]:
     neighbours = walk.neighbours
     first = [term.label for term in neighbours.first.design.formula.terms]
     kept = [term.label for term in walk.terms]

@@ -1,7 +1,5 @@
 """The one page that describes a fit."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any

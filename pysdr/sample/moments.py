@@ -1,7 +1,5 @@
 """Per-slice moments that merge over chunks of rows, and their standardised form."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property

@@ -1,13 +1,11 @@
 """Rows that are read a partition at a time, and never all held at once."""
 
-from __future__ import annotations
-
 import operator
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial, reduce
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -19,8 +17,6 @@ from .rare import Cell, one_sided, rare_cells
 from .row_arrays import WeightKind
 from .sample import Sample, Source
 from .slicing import assign, boundaries, renumber
-
-T = TypeVar("T")
 
 # The predictor values that are brought into memory: 40 MB.
 _RESIDENT_VALUES = 5_000_000
@@ -84,7 +80,7 @@ class Partitions(Source):
     def slice_groups(self) -> Array:
         return np.zeros(self.given or 1 + (0 if self.cuts is None else len(self.cuts)), int)
 
-    def _each(self, function: Callable[[Sample], T]) -> list[T]:
+    def _each[T](self, function: Callable[[Sample], T]) -> list[T]:
         found = self.run(partial(_apply, self.read, self.needs, self.cuts, self.selected, function))
         if sum(n for n, _ in found) != self.n:
             raise SDRError("The Dask frame gave other rows when it was read again. Persist it.")
@@ -96,7 +92,7 @@ class Partitions(Source):
         parts = self._each(lambda own: Moments.of(own.columns, own.labels, slices, own.weights))
         return reduce(operator.add, parts)
 
-    def gather(self, function: Callable[[Sample], T]) -> list[T]:
+    def gather[T](self, function: Callable[[Sample], T]) -> list[T]:
         return [one for some in self._each(lambda own: own.gather(function)) for one in some]
 
     def total(self, function: Callable[[Sample], Sequence[Array]]) -> list[Array]:
@@ -185,7 +181,7 @@ def _distinct_units(sample: Sample) -> Array:
     return np.unique(sample.units)
 
 
-def _apply(
+def _apply[T](
     read: Callable[[Any], Sample | None],
     needs: Needs,
     cuts: Array | None,

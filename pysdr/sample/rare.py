@@ -4,8 +4,6 @@ A cell is a set of rows: a class of the response, a level of a factor, a group, 
 of a variable. A cell that would get too few rows in an even subsample is a stratum of its own.
 """
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -158,7 +156,7 @@ def pilot_rows(y: Array, classes: int, most: int) -> Array:
     codes = np.unique(y, return_inverse=True)[1]
     if not classes:
         codes = (codes != np.bincount(codes).argmax()).astype(np.intp)
-    sizes = {Cell("class", "", code): size for code, size in enumerate(np.bincount(codes))}
+    sizes = {Cell("class", "", code): size for code, size in enumerate(np.bincount(codes).tolist())}
     if not classes:
         del sizes[Cell("class", "", 0)]
     rare = rare_cells(sizes, len(y), most)

@@ -1,7 +1,5 @@
 """The arrays that hold a sample's rows, and taking some of their rows or columns."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property

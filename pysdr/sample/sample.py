@@ -1,13 +1,10 @@
 """The arrays that a method sees: in memory, or in partitions that are read in turn."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TypeVar
 
 import numpy as np
 
@@ -20,8 +17,6 @@ from .needs import Needs
 from .rare import Cell, Cells, mode_mean_and_sd, one_sided, rare_cells
 from .row_arrays import RowArrays, WeightKind
 from .slicing import renumber, slice_censored, slice_within, tally
-
-T = TypeVar("T")
 
 # The roles of predictors, which `Source` explains.
 NUMERIC = -1
@@ -147,7 +142,7 @@ class Source(ABC):
     def select(self, columns: Array) -> Source: ...
 
     @abstractmethod
-    def gather(self, function: Callable[[Sample], T]) -> list[T]:
+    def gather[T](self, function: Callable[[Sample], T]) -> list[T]:
         """Apply `function` to each of some chunks that together hold every row."""
 
     @abstractmethod
@@ -338,7 +333,7 @@ class Sample(RowArrays, Source):
         """The same rows with other, numeric, predictors."""
         return replace(self, columns=x.T, roles=np.full(x.shape[1], NUMERIC))
 
-    def gather(self, function: Callable[[Sample], T]) -> list[T]:
+    def gather[T](self, function: Callable[[Sample], T]) -> list[T]:
         return [function(chunk) for chunk in self.chunks()]
 
     def total(self, function: Callable[[Sample], Sequence[Array]]) -> list[Array]:

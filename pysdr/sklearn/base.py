@@ -1,7 +1,5 @@
 """What the estimators share: from scikit-learn's X, y and sample_weight to a call of `sdr`."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Callable
 from numbers import Integral

@@ -1,7 +1,5 @@
 """The estimator that predicts numbers."""
 
-from __future__ import annotations
-
 from typing import Any, Self
 
 import pandas as pd

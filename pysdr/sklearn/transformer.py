@@ -1,7 +1,5 @@
 """The reduced predictors, as a step of a pipeline."""
 
-from __future__ import annotations
-
 from typing import Any, Self
 
 import numpy as np

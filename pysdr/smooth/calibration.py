@@ -1,7 +1,5 @@
 """From a fit to its `Forecast`, by way of each row's values had its unit been left out."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from functools import partial
 

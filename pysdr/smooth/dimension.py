@@ -1,7 +1,5 @@
 """The test that d indices are enough: given them, the scores depend on nothing else."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -4,8 +4,6 @@ Away from its rows a spline keeps its last slope, which may be as steep as one s
 So a location may leave its fitted range only about as far as its overall linear trend does.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

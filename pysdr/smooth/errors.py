@@ -1,7 +1,5 @@
 """The standardised errors of a numeric response: Student's t, perhaps with gross outliers."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple

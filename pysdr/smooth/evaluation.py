@@ -1,7 +1,5 @@
 """What a model gives at some points, and the derivatives of its likelihood on some rows."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from functools import cached_property
 

@@ -4,8 +4,6 @@ A family gives each row's log-likelihood as a function of `eta`, which has one r
 its smooth functions: a location, and perhaps the logarithm of a scale.
 """
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, replace
 from typing import ClassVar, NamedTuple

@@ -1,7 +1,5 @@
 """From rough directions to a converged fit, with the knots and the shapes that suit it."""
 
-from __future__ import annotations
-
 from .newton import climb
 from .placement import has_curved_predictors, more_knots, retuned
 from .rows import Data

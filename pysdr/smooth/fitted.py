@@ -1,7 +1,5 @@
 """An index model that has been fitted to a `Source`, with all that follows from it."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -223,4 +221,4 @@ def _squares(centre: Array, basis: Array, part: Sample) -> list[Array]:
 
 def _log_jacobian(families: tuple[Family, ...], rows: Rows) -> list[Array]:
     pairs = zip(families, rows.targets, strict=True)
-    return [np.sum([(rows.weights * one.log_jacobian(target)).sum() for one, target in pairs])]
+    return [np.array(sum((rows.weights * one.log_jacobian(y)).sum() for one, y in pairs))]

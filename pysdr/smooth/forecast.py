@@ -1,7 +1,5 @@
 """A fitted model as all that prediction needs, and none of the rows that it was fitted to."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """From a `Source` to the ladder of rows on which an index model is fitted."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial

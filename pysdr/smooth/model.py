@@ -4,8 +4,6 @@ The vector of parameters holds each smooth function's coefficients in turn, and 
 coordinates T, (d, p - d), of the directions B + complement(B) T'.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property

@@ -1,7 +1,5 @@
 """Penalised Fisher scoring on the smooth functions and the directions together."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import replace
 from typing import NamedTuple

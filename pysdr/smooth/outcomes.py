@@ -1,12 +1,11 @@
 """The distribution of a new response, given the values of its family's smooth functions."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import expit
+lazy from scipy.stats import nbinom
 
 from ..numerics.arrays import Array
 from .families import Categorical, Censored, Continuous, Count
@@ -135,8 +134,6 @@ class Counts(Outcome):
         return self.family.mean(linked[None])
 
     def quantiles(self, eta: Array, levels: Array) -> Array:
-        from scipy.stats import nbinom
-
         size = self.family.size
         return nbinom.ppf(levels[:, None], size, size / (size + self.family.mean(eta)))
 

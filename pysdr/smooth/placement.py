@@ -1,7 +1,5 @@
 """Laying the splines out afresh as the directions move: their metric, knots and first values."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

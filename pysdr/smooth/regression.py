@@ -1,7 +1,5 @@
 """Penalised least squares on a spline, with the smoothing of greatest marginal likelihood."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ..numerics.arrays import Array

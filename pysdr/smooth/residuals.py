@@ -1,7 +1,5 @@
 """The distribution of a numeric response's standardised errors, as the residuals show it."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

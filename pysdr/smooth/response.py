@@ -1,7 +1,5 @@
 """Reading the family from the values of a response."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The rows that the index model sees: some in memory, and sums over all of them."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """Sampling variation from the units' own scores, which does not trust the likelihood."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property, partial
 

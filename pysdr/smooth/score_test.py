@@ -4,8 +4,6 @@ The features are first regressed on all that the model fitted, so an error in th
 biases a test only through its product with the error of that regression.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial

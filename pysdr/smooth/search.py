@@ -4,8 +4,6 @@ The rows come as a ladder of `Data`: subsamples of growing size, and last every 
 starts from the fit on the one below, so the costly search for starts is done on few rows.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property

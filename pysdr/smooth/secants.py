@@ -5,8 +5,6 @@ subsample. Either can be far off along a few directions, which would hold back e
 This is limited-memory BFGS (Nocedal 1980), with that information as its first guess.
 """
 
-from __future__ import annotations
-
 from collections import deque
 from dataclasses import dataclass, field
 

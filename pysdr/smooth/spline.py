@@ -4,8 +4,6 @@ A function is a linear trend plus sum_k height_k |t - knot_k|³. With one index 
 natural cubic spline. It has no bandwidth, and it is linear far from the knots.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from ..numerics.arrays import Array

@@ -1,7 +1,5 @@
 """Where to start the search for one more direction."""
 
-from __future__ import annotations
-
 from functools import partial
 
 import numpy as np

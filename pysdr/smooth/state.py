@@ -1,7 +1,5 @@
 """A model, with the likelihood, gradient and curvature that it has on some data."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property, partial
 

@@ -4,8 +4,6 @@ They would hold nearly all of that predictor's variance, and hide its effect in 
 Choosing rows by their predictors biases no direction and no test, so the model leaves them out.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import partial
 

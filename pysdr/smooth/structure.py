@@ -4,8 +4,6 @@ If the response shares such a feature with the term, and the smooth functions mi
 would take the credit. So a test uses only what is left of the term after them.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple

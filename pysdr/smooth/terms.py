@@ -5,8 +5,6 @@ may have made up. Where that fit would be close to the full one, one Newton step
 and a single pass over the rows serves all such terms. A small p-value is then checked by refitting.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property

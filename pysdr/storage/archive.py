@@ -1,7 +1,5 @@
 """One versioned zip file of JSON and numeric arrays, which can hold no code."""
 
-from __future__ import annotations
-
 import hashlib
 import io
 import json

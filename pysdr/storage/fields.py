@@ -1,7 +1,5 @@
 """The fields of a file: written plainly, and read with their types and shapes checked."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any

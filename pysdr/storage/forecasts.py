@@ -1,7 +1,5 @@
 """A forecast to and from a file. Its keys are the format's own: no renaming may change them."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The flexible basis W on which the robust test regresses both the response and each term."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -6,8 +6,6 @@ response's fitted index, and of the other terms' distance from their centre.
 Arrays are (hypotheses, variables, rows), and the rows are visited in blocks.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property

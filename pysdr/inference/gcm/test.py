@@ -6,8 +6,6 @@ residuals' product is itself a product of two fitting errors. docs/coordinate-te
 gives the recipe.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

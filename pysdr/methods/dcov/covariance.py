@@ -1,16 +1,16 @@
 """The squared distance covariance of z q with y, and its maximum over orthonormal q."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
+lazy from scipy.optimize import minimize
 
 from ...numerics.arrays import BLOCK_VALUES, Array, blocks, square_distances
 from ...numerics.linalg import leading, orthonormal, with_orthonormal
 from ...progress import track
 from ..newton_deletion import newton_deleted, pair_products
+lazy from .pairs import UNCAPPED, covariance_sum, distance_sums
 
 # A climb that has not converged in this many steps says so.
 _MOST_STEPS = 200
@@ -48,8 +48,6 @@ class DistanceCovariance:
     @classmethod
     def of(cls, z: Array, y: Array, classes: tuple[int, ...], n_blocks: int) -> DistanceCovariance:
         """Deal rows, which are in the order of y, into blocks that each span its range."""
-        from .pairs import UNCAPPED, distance_sums
-
         dealt = np.arange(len(z)) % n_blocks
         order = np.argsort(dealt, kind="stable")
         sizes = np.bincount(dealt)
@@ -63,16 +61,12 @@ class DistanceCovariance:
 
     def __call__(self, q: Array, rounding: float) -> tuple[float, Array]:
         """The value and its gradient in q. `rounding` smooths each distance near zero."""
-        from .pairs import covariance_sum
-
         u = q.T @ self.z.T
         total, gradient = covariance_sum(u, self.y, self.caps, self.centres, self.edges, rounding)
         return total / self.divisor, (gradient @ self.z).T / self.divisor
 
     def climb(self, start: Array, rounding: float, tolerance: float) -> Maximum:
         """L-BFGS on any matrix w, of which q = w (w'w)^-1/2 is the orthonormal basis."""
-        from scipy.optimize import minimize
-
         # The value is of the order of the mean distance in y, which is twice the mean centre.
         scale = self.centres.mean() / _MAGNIFICATION or 1.0
 

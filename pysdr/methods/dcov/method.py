@@ -1,7 +1,5 @@
 """Directions of the greatest distance covariance with the response (Sheng and Yin 2016)."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

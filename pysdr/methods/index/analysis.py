@@ -1,7 +1,5 @@
 """The index model of some rows, and the tests that it gives. Each part is fitted on first use."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property

@@ -1,7 +1,5 @@
 """The default method: a penalised likelihood that is smooth in d free indices."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 

@@ -3,8 +3,6 @@
 `x` (rows, p) is standardised, `targets` is (rows, k), and `folds` codes the fold of each row.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -4,8 +4,6 @@ Cross-validation chooses between a few columns, found by forward selection, and 
 shrunk by a ridge. The ordinary model is then fitted to what that leaves.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import cached_property
 

@@ -1,7 +1,5 @@
 """The coordinate statistics (2.3)-(2.5) of Yang (2016), and their asymptotic distributions."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 

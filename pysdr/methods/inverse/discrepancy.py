@@ -1,7 +1,5 @@
 """The weighted distance of the slice means from a matrix of low rank, which IRE minimises."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """The inverse regression estimator (Cook and Ni 2005); with groups, Wen and Cook (2007)."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """Methods whose directions are the leading eigenvectors of a kernel matrix."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Lasso-SIR (Lin, Zhao and Liu 2019): select predictors by regressing a pseudo-response on them."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np

@@ -4,6 +4,9 @@ import warnings
 from typing import NamedTuple
 
 import numpy as np
+lazy from sklearn import config_context
+lazy from sklearn.exceptions import ConvergenceWarning
+lazy from sklearn.linear_model import lasso_path
 
 from ...errors import SDRError
 from ...numerics.arrays import Array
@@ -40,14 +43,12 @@ class Path(NamedTuple):
 def _lasso(x: Array, y: Array, penalties: Array, start: Array) -> tuple[Array, Array]:
     """scikit-learn's (p, penalties) coefficients, and whether each set converged."""
     try:
-        from sklearn import config_context
-        from sklearn.exceptions import ConvergenceWarning
-        from sklearn.linear_model import lasso_path
+        unchecked = config_context(skip_parameter_validation=True)
     except ImportError as error:
         raise SDRError("method='lasso-sir' needs scikit-learn: pip install scikit-learn") from error
 
     options = {"precompute": False, "check_input": False, "random_state": 0, "return_n_iter": True}
-    with warnings.catch_warnings(), config_context(skip_parameter_validation=True):
+    with warnings.catch_warnings(), unchecked:
         warnings.simplefilter("ignore", ConvergenceWarning)  # The result records it instead.
         _, coefficients, _, steps = lasso_path(
             x, y, alphas=penalties, coef_init=start, max_iter=MOST_STEPS, tol=_TOLERANCE, **options

@@ -4,8 +4,6 @@ The model is x | y ~ N(mu + Gamma beta f(y), Delta). Its likelihood depends on t
 the canonical correlations of x with the r functions f(y), and so do both of its tests.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 

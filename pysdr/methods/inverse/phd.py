@@ -1,7 +1,5 @@
 """Principal Hessian directions (Li 1992; Cook 1998)."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar

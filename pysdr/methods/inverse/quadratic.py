@@ -1,7 +1,5 @@
 """Principal Hessian directions from a quadratic fit (Li 1992)."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property

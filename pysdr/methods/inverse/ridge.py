@@ -1,7 +1,5 @@
 """The sliced methods with a ridge, given or chosen by cross-validation."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """SIR, SAVE and directional regression, from one set of slice moments."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """What the methods that slice the response share: how many slices, and how to report them."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Cluster-based OLS and LAD (Yang 2016, chapter 3): a slope in each cluster, then one direction."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -31,6 +29,8 @@ from .partition import (
 from .pooling import Pooled, by_precision, by_share
 from .slope import LAD, OLS, SingleIndex, check_loss, is_flat
 from .term_tests import Scores
+lazy from .kmeans import kmeans, nearest_centre
+lazy from .local_lines import local_residuals
 
 # Our choices. The criterion tries these multiples of sd n^-0.2, the usual rate for a local line,
 # on at most `CRITERION_ROWS` rows.
@@ -100,8 +100,6 @@ class Clustered(SingleIndex):
         return Cluster(members, "used" if rank == rows.p else "used in part", gram, whitening, line)
 
     def clusters(self, rows: Sample, points: Array, centres: Array) -> list[Cluster]:
-        from .kmeans import nearest_centre
-
         labels = nearest_centre(points, centres)
         return [self._cluster(rows, np.flatnonzero(labels == c)) for c in range(len(centres))]
 
@@ -120,8 +118,6 @@ class Clustered(SingleIndex):
 
     def _criterion(self, rows: Sample, direction: Array) -> tuple[float, float, float]:
         """(3.3) at its best bandwidth, the mean check loss that breaks ties, and the width."""
-        from .local_lines import local_residuals
-
         some = pilot_rows(rows.y[:, 0], rows.classes[0], CRITERION_ROWS)
         t = (rows.x[some] - rows.location[0]) @ direction
         y = rows.y[some, 0]
@@ -141,8 +137,6 @@ class Clustered(SingleIndex):
         self, rows: Sample, space: Space, seed: int
     ) -> dict[int, tuple[Pooled, Array, list[Cluster]]]:
         """For each k that gives a direction: that, the centres and the clusters."""
-        from .kmeans import kmeans
-
         points = space(rows.x)
         fits = {}
         for k in track(self.tried(rows), "Clustering"):
@@ -201,8 +195,6 @@ class Clustered(SingleIndex):
 
     def labels_without(self, rows: Sample, columns: Array) -> Array:
         """Clusters that were cut along a tested column would make it nonlinear in the others."""
-        from .kmeans import kmeans, nearest_centre
-
         space = self.space(rows)
         points = space(rows.x)[:, ~np.isin(space.columns, columns)]
         k = self.tried(rows)[-1] if points.size else 1

@@ -1,7 +1,5 @@
 """Several directions from the quantile slopes of several clusters, at one quantile or more."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations_with_replacement
@@ -31,6 +29,8 @@ from .partition import (
 from .pooling import Pooled, by_share, subspace_by_precision
 from .quantiles import DEFAULT_MAX_D, checked_quantiles, is_sequence, quantile_facts
 from .slope import check_loss
+lazy from .kmeans import kmeans
+lazy from .quantile import quantile_fit
 
 # The criterion for k is a cubic in the first so many indices, which has 35 coefficients.
 _CRITERION_INDICES = 4
@@ -95,8 +95,6 @@ class ClusterQuantiles(Method):
         return subspace_by_precision(slopes, *evidence(used), d).mapped(whitening)
 
     def _candidates(self, rows: Sample, space: Space, seed: int) -> dict[int, Partition]:
-        from .kmeans import kmeans
-
         points = space(rows.x)
         return {
             k: self.partition(rows, points, kmeans(points, k, np.random.default_rng([seed, k])))
@@ -121,8 +119,6 @@ class ClusterQuantiles(Method):
 
     def _criterion(self, rows: Sample, basis: Array) -> float:
         """The mean check loss, over the quantiles, of a cubic in the indices."""
-        from .quantile import quantile_fit
-
         some = pilot_rows(rows.y[:, 0], rows.classes[0], CRITERION_ROWS)
         t = whiten((rows.x[some] - rows.location[0]) @ basis[:, :_CRITERION_INDICES])[0]
         factors = np.column_stack([np.ones(len(t)), t])

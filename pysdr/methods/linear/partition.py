@@ -1,7 +1,5 @@
 """Clusters of rows, each with its slope: what the cluster methods pool and report."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

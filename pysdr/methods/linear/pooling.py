@@ -27,7 +27,7 @@ class Pooled(NamedTuple):
     basis: Array
     converged: bool = True
 
-    def mapped(self, matrix: Array) -> "Pooled":
+    def mapped(self, matrix: Array) -> Pooled:
         return Pooled(matrix @ self.basis, self.converged)
 
 

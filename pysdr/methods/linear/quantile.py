@@ -1,7 +1,5 @@
 """Exact linear quantile regression."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Several directions from the slopes at several quantiles."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any

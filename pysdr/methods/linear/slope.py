@@ -1,7 +1,5 @@
 """The slope of a linear fit as the direction of a single index (Li and Duan 1989)."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -20,6 +18,7 @@ from ..least_squares import least_squares
 from ..protocols import Columns, Deleted, Estimate, Method, MethodInfo
 from ..residual_permutation import Stratum, permutation_test
 from .term_tests import Scores, strata
+lazy from .quantile import quantile_fit
 
 _ACCEPTS = Needs.CLUSTERS | Needs.SAMPLING_WEIGHTS
 # A slope and a residual are rounding error below these shares of the response's mean deviation.
@@ -187,8 +186,6 @@ class LAD(SingleIndex):
         return {"Quantile": f"{self.quantile:g}"}
 
     def line(self, z: Array, y: Array, weights: Array | None = None) -> Line:
-        from .quantile import quantile_fit  # It imports numba, which is slow.
-
         fit = quantile_fit(z, y, self.tau, weights)
         # The scale is the median size of the residuals, less the p + 1 that the fit makes zero.
         zeros = z.shape[1] + 1
@@ -200,8 +197,6 @@ class LAD(SingleIndex):
 
     def scores(self, z: Array, y: Array) -> Array:
         """The signs of the residuals over their density at zero, taken as that of a normal."""
-        from .quantile import quantile_fit
-
         fit = quantile_fit(z, y, self.tau)
         # Rows on the line, of which ties make many, take the value that makes the sum zero.
         on_line = np.abs(fit.residuals) <= _ZERO_RESIDUAL * np.abs(y - np.median(y)).mean()

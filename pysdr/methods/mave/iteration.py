@@ -1,7 +1,5 @@
 """The iterations of OPG and MAVE, whose kernel narrows onto the directions as they are found."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np

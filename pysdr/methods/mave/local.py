@@ -3,8 +3,6 @@
 The anchors are a bounded number of the rows, so time and memory are linear in n.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property

@@ -1,7 +1,5 @@
 """OPG and MAVE, for the mean (Xia et al. 2002) or the whole distribution (Xia 2007)."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import ClassVar
 

@@ -5,13 +5,11 @@ M_i = sum_j K_ij, the density ratio is r_i = n J_i / (M_i sum_j L_ij). The index
 log(mean r^(alpha - 1)) / (alpha - 1). The kernels are never stored.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
-from scipy.optimize import minimize
+lazy from scipy.optimize import minimize
 
 from ...numerics.arrays import TIE_DECIMALS, Array
 from ...numerics.compiled import compiled, gaussian

@@ -1,9 +1,6 @@
 """Robust recovery of the central subspace by Rényi divergence (Sriram and Iaci 2023)."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -21,9 +18,10 @@ from ..index.analysis import Analysis
 from ..index.method import Index
 from ..protocols import VARIANTS, Deleted, Detail, Estimate, Method, MethodInfo, limit
 from .screen import Screen, learn_screen
+lazy from .search import Problem, Solution
 
-if TYPE_CHECKING:
-    from .search import Problem, Solution
+# A dataclass reads its annotations at once, which would load the search and with it numba.
+type _Problem = Problem
 
 # The grid of Sriram and Iaci (2023).
 ALPHAS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
@@ -41,7 +39,7 @@ _REFIT_TOLERANCE = 1e-7
 class RenyiEstimate(Estimate):
     """`maximum` maximises the index of `problem`, and `refined` is its refinement, if any."""
 
-    problem: Problem
+    problem: _Problem
     maximum: Array
     refined: Fitted | None
 
@@ -102,8 +100,6 @@ class Renyi(Method):
         return min(source.p, _MOST_DIRECTIONS)
 
     def _problem(self, rows: Sample, screen: Screen | None = None) -> Problem:
-        from .search import Problem  # It imports numba, which is slow.
-
         published = self.variant == "published"
         screen = screen or (Screen.open(rows.p) if published else learn_screen(rows.x))
         return Problem(rows, screen, 0.5 if self.alpha == "auto" else float(self.alpha), published)

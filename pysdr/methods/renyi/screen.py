@@ -1,7 +1,5 @@
 """Rows whose predictors lie so far out that they would ruin the whitening."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The Rényi index of one sample: its scaling, the search for its maximum, and its permutations."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import cached_property
 
