@@ -47,7 +47,8 @@ def residual_directions(at: Evaluation, data: Data) -> list[Array]:
     first, second = data.total(partial(_residual_moments, at.model, at.rows.mean(at.inputs), floor))
     identity = np.eye(second.shape[-1])
     traces = np.trace(second, axis1=1, axis2=2)[:, None, None]
-    second = second - identity * traces / max(len(identity), 2)
+    # Without all of its trace, a 2 x 2 matrix would have eigenvalues of equal size.
+    second = second - identity * traces / max(len(identity), 3)
     is_scale = np.array([smooth.is_scale for smooth in at.model.smooths])
     moments = [np.vstack(first[~is_scale]), np.vstack(second[~is_scale])]
     if is_scale.any():
