@@ -24,6 +24,7 @@ from ..numerics.arrays import Array
 from ..sample.sample import Sample
 from .fit import Fit
 from .reduction import in_memory, reduce
+lazy from .link_models import Cox, ProportionalOdds
 
 FAMILIES = ("continuous", "classes", "ordinal", "count", "censored")
 # Our limits. Numbers are taken as classes only if each class can have its own coefficients.
@@ -108,6 +109,8 @@ class Regression:
     recipe: Recipe
     has_constant: bool
     classes: pd.Index | None
+    has_likelihood: bool
+    """A quasi-Poisson fit has none, and nor has one with sampling weights."""
 
 
 def exog(recipe: Recipe, columns: Array, has_constant: bool, index: pd.Index) -> pd.DataFrame:
@@ -149,7 +152,8 @@ def regress(design: InMemory, family: str) -> Regression:
     by_reweighting = getattr(results, "converged", True)
     if not (by_newton and by_reweighting and np.isfinite(np.asarray(results.params)).all()):
         raise _diverged()
-    return Regression(results, title, recipe, has_constant, classes)
+    has_likelihood = family != "count" and sample.weights is None
+    return Regression(results, title, recipe, has_constant, classes, has_likelihood)
 
 
 def _diverged() -> SDRError:
@@ -224,22 +228,25 @@ def _check_separation(x: Array, y: Array, sample: Sample, family: str) -> None:
 def _fit(x: pd.DataFrame, y: pd.Series, sample: Sample, family: str) -> tuple[str, Any]:
     weights = sample.weights
     offset = sample.offset
-    errors: dict[str, Any] = {} if weights is None else {"cov_type": "HC1"}
+    errors: dict[str, Any] = {} if weights is None else {"cov_type": "HC1", "use_t": True}
     if sample.units is not None:
         errors = {"cov_type": "cluster", "cov_kwds": {"groups": sample.units}, "use_t": True}
     newton = {"method": "newton", "disp": False, "maxiter": _NEWTON_STEPS, **errors}
 
     def glm(distribution: Any, **options: Any) -> Any:
         model = sm.GLM(y, x, distribution, offset=offset, var_weights=weights)
-        return model.fit(**errors, **options)
+        if errors.get("cov_type") == "HC1":  # For a GLM, statsmodels takes it as HC0.
+            options["cov_kwds"] = {"scaling_factor": len(x) / (len(x) - x.shape[1])}
+        return model.fit(**(errors | options))
 
     if family == "continuous":
         if offset is not None:
-            return "least squares", glm(sm.families.Gaussian())
+            return "least squares", glm(sm.families.Gaussian(), use_t=True)
         linear = sm.OLS(y, x) if weights is None else sm.WLS(y, x, weights)
         return "least squares", linear.fit(**errors)
     if family == "count":
-        return "quasi-Poisson, log link", glm(sm.families.Poisson(), scale=None if errors else "X2")
+        scale = None if errors else "X2"
+        return "quasi-Poisson, log link", glm(sm.families.Poisson(), scale=scale, use_t=True)
     if family == "classes" and y.max() == 1:
         if weights is not None:
             return "logit", glm(sm.families.Binomial())
@@ -252,9 +259,13 @@ def _fit(x: pd.DataFrame, y: pd.Series, sample: Sample, family: str) -> tuple[st
     if family == "classes":
         return "multinomial logit", sm.MNLogit(y, x).fit(**newton)
     if family == "ordinal":
-        ordinal = partial(OrderedModel, y, offset=offset, distr="logit")
-        return "proportional odds", ordinal(x).fit(_start(ordinal, x), **newton)
-    cox = partial(sm.PHReg, y, status=sample.events, offset=offset, ties="efron")
+        # The search is safer in statsmodels' parameters, which keep the thresholds in order.
+        searched = partial(OrderedModel, y, offset=offset, distr="logit")
+        start = _start(searched, x)
+        start[x.shape[1] :] = searched(x).transform_threshold_params(start)[1:-1]
+        ordinal = ProportionalOdds(y, x, offset=offset, distr="logit")
+        return "proportional odds", ordinal.fit(start, **newton)
+    cox = partial(Cox, y, status=sample.events, offset=offset, ties="efron")
     return "Cox's proportional hazards", cox(x).fit(sample.units, start_params=_start(cox, x))
 
 

@@ -1,7 +1,8 @@
 """A parametric model of the response on the reduced predictors, by statsmodels."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,8 @@ from ..model.parametric import FAMILIES, Regression, exog, family_of, link_desig
 
 _OVERALL_PVALUES = ("f_pvalue", "llr_pvalue")
 _TESTS = ("t_test", "f_test", "wald_test", "wald_test_terms", "t_test_pairwise", "summary2")
+_OTHER_TESTS = ("score_test", "el_test", "get_robustcov_results")
+_OF_THE_LIKELIHOOD = ("llf", "llnull", "llr", "bic_llf")
 _TESTS_OF_TWO = ("compare_f_test", "compare_lr_test", "compare_lm_test")
 _WITHHELD = (
     "The directions were fitted to this response, so tests that take them as known call noise "
@@ -59,8 +62,12 @@ class Link(Report):
         if name.startswith("_"):
             raise AttributeError(name)
         found = getattr(self._regression.results, name)
-        if self._was_searched and name in (*_TESTS, *_TESTS_OF_TWO):
+        if self._was_searched and name in (*_TESTS, *_TESTS_OF_TWO, *_OTHER_TESTS):
             return _withheld
+        if self._was_searched and name == "get_margeff":
+            return partial(_without_pvalues, found)
+        if name in _OF_THE_LIKELIHOOD and not self._regression.has_likelihood:
+            return np.nan
         return np.nan if self._was_searched and name in _OVERALL_PVALUES else found
 
     def __dir__(self) -> list[str]:
@@ -86,6 +93,22 @@ class Link(Report):
         """NaN if the formula uses a direction."""
         found = self._labelled(self._regression.results.pvalues)
         return found * np.nan if self._was_searched else found
+
+    @property
+    def _n_parameters(self) -> int:
+        return self.params.size + (self.family == "continuous")
+
+    @property
+    def aic(self) -> float:
+        """As in R, the errors' variance is a parameter. NaN where there is no likelihood."""
+        return -2 * self.llf + 2 * self._n_parameters
+
+    @property
+    def bic(self) -> float:
+        """As `aic`. The sample size of Cox's model is its number of events."""
+        model = self._regression.results.model
+        n = model.status.sum() if self.family == "censored" else len(model.endog)
+        return -2 * self.llf + np.log(n) * self._n_parameters
 
     def predict(self, data: Any = None) -> pd.Series | pd.DataFrame:
         """The mean, the probabilities of the classes, or the hazard ratio.
@@ -196,12 +219,21 @@ class Link(Report):
 
     def _page(self) -> Page:
         facts = dict(self._facts)
-        for label, name in (("R²", "rsquared"), ("Adjusted R²", "rsquared_adj"), ("AIC", "aic")):
+        for label, name in (("R²", "rsquared"), ("Adjusted R²", "rsquared_adj")):
             if hasattr(self._regression.results, name):
                 facts[label] = f"{getattr(self, name):.4g}"
+        if self._regression.has_likelihood:
+            facts["AIC"] = f"{self.aic:.1f}"
         notes = [_WITHHELD] if self._was_searched else []
         return Page("Parametric link", facts, [Table.of("", self.table)], notes)
 
 
 def _withheld(*arguments: Any, **options: Any) -> Any:
     raise Unavailable(_WITHHELD)
+
+
+def _without_pvalues(get_margeff: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+    effects = get_margeff(*arguments, **options)
+    # Its summaries read the p-values from this cache too.
+    effects._cache["pvalues"] = np.full(np.shape(effects.margeff), np.nan)
+    return effects

@@ -15,7 +15,8 @@ D = D.assign(w=1 + D.k % 4, site=D.k % 9, e=D.k % 3 > 0, o=pd.cut(D.y, [0, 1.2, 
 D = D.assign(rank=D.k.rank())
 R = json.loads(Path(__file__).with_name("link.json").read_text())
 SURVEY = {"sampling_weights": "w"}
-CLUSTERED = {"sampling_weights": "w", "cluster": "site"}
+SITES = {"cluster": "site"}
+OFFSET = "a + g + offset(log(x))"
 
 
 def fit(left="y", data=D, **options):
@@ -23,26 +24,53 @@ def fit(left="y", data=D, **options):
 
 
 @pytest.mark.parametrize(
-    ("name", "left", "options"),
+    ("name", "left", "right", "options"),
     [
-        ("weighted", "y", SURVEY),
-        ("clustered", "y", CLUSTERED),
-        ("logit", "I(y > 1.5)", {}),
-        ("clustered logit", "I(y > 1.5)", CLUSTERED),
-        ("count", "round(y)", {}),
-        ("ordinal", "o", {}),
-        ("censored", "Surv(y, e)", {}),
+        ("line", "y", "a + g", {}),
+        ("offset", "y", OFFSET, {}),
+        ("weighted", "y", "a + g", SURVEY),
+        ("clustered", "y", "a + g", SITES),
+        ("weighted and clustered", "y", "a + g", SURVEY | SITES),
+        ("logit", "I(y > 1.5)", "a + g", {}),
+        ("weighted logit", "I(y > 1.5)", "a + g", SURVEY),
+        ("clustered logit", "I(y > 1.5)", "a + g", SITES),
+        ("weighted and clustered logit", "I(y > 1.5)", "a + g", SURVEY | SITES),
+        ("count", "round(y)", OFFSET, {}),
+        ("weighted count", "round(y)", OFFSET, SURVEY),
+        ("clustered count", "round(y)", OFFSET, SITES),
+        ("ordinal", "o", "a + g", {}),
+        ("clustered ordinal", "o", "a + g", SITES),
+        ("classes", "factor(o, ordered=FALSE)", "a + g", {}),
+        ("censored", "Surv(y, e)", "a + g", {}),
+        ("clustered censored", "Surv(y, e)", "a + g", SITES),
+        ("clustered ties", "Surv(ceiling(2 * y), e & y > 1)", OFFSET, SITES),
     ],
 )
-def test_each_family_and_design_agrees_with_r(name, left, options):
-    right, family = ("a + g + offset(log(x))", name) if name == "count" else ("a + g", None)
-    link = fit(left, **options).link(right, family=family)
-    k = len(R[name]["params"])
-    assert_allclose(link.params[:k], R[name]["params"], atol=1e-5)
-    # survey leaves out statsmodels' factor of (n - 1) / (n - k) in the variance.
-    factor = np.sqrt(59 / 56) if options else 1
-    assert_allclose(link.bse[:k] / factor, R[name]["bse"], rtol=1e-3)
-    assert link.pvalues[:k].notna().all()
+def test_every_printed_number_agrees_with_r(name, left, right, options):
+    link = fit(left, **options).link(right, family="count" if "count" in name else None)
+    expected = R[name]
+    for column, values in link.table.items():
+        assert_allclose(values, expected[column], rtol=1e-3, err_msg=column)
+    if expected["aic"] is None:
+        assert np.isnan([link.aic, link.bic, link.llf]).all()
+        assert "AIC" not in link.as_text()
+    else:
+        assert f"{expected['aic']:.1f}" in link.as_text()
+    if "rsquared" in expected:
+        assert_allclose([link.rsquared, link.rsquared_adj], expected["rsquared"])
+
+
+def test_ordinal_errors_do_not_depend_on_units():
+    small, large = (fit("o").link(f"I({unit} * a) + g").pvalues for unit in (1, 1e6))
+    assert_allclose(small, large, rtol=1e-6)
+
+
+@pytest.mark.parametrize("left", ["I(y > 1.5)", "g"])
+def test_marginal_effects_withhold_their_p_values_too(left):
+    effects = fit(left).link().get_margeff()
+    assert np.isfinite(effects.margeff).all()
+    assert effects.summary_frame()["Pr(>|z|)"].isna().all()
+    assert np.isfinite(fit(left).link("a").get_margeff().pvalues).all()
 
 
 @pytest.mark.parametrize("left", ["y", "I(y > 1.5)", "g", "o", "Surv(y, e)"])
