@@ -10,7 +10,7 @@ from .design.formula import check_width, parse
 from .design.frames import Frame, is_dask
 from .design.in_memory import build
 from .design.partitioned import build_partitioned
-from .design.request import Request
+from .design.request import Request, resolved
 from .design.syntax import Names
 from .design.table import Table
 from .methods.index.method import Index
@@ -48,8 +48,8 @@ def sdr(
         ``"Surv(time, event) ~ a + b"``, ``"count ~ a + offset(log(exposure))"``. Expressions in
         it can call Python code, so do not take a formula from someone you do not trust.
     data : DataFrame or dict
-        A pandas or polars frame or a dict of columns; a Dask frame for "index", "sir",
-        "save" and "dr".
+        A pandas or polars frame, an Arrow table or a dict of columns; a Dask frame for
+        "index", "sir", "save" and "dr".
     method : str
         "index", the default, is a likelihood that is smooth in the indices. The others are
         "dr", "sir", "save", "phd", "phdy", "phdq", "ire", "ols", "lad", "cluster-ols",
@@ -71,7 +71,8 @@ def sdr(
     cluster : array (n,) or str, optional
         Labels of the independent units, when rows are not independent.
     subset : array (n,) of bool or str, optional
-        The rows to use: a mask, or an expression such as ``"age >= 18"``.
+        The rows to use: a mask, or an expression such as ``"age >= 18"`` or
+        ``pd.col("age") >= 18``.
     group : array (n,) or str, optional
         The factor of a partial fit, for "index", "sir", "save" and "ire".
     missing : {"drop", "raise"}
@@ -106,17 +107,18 @@ def sdr(
 
     scope = caller()
     frame = Frame(data._meta if is_dask(data) else data)
-    request = Request().changed(
-        Names(frame.labels, scope),
-        weights=weights,
-        sampling_weights=sampling_weights,
-        cluster=cluster,
-        group=group,
-        slices=slices,
-        subset=subset,
-        transform=transform,
-        missing=missing,
-    )
+    per_row = {
+        "weights": weights,
+        "sampling_weights": sampling_weights,
+        "cluster": cluster,
+        "group": group,
+        "slices": slices,
+        "subset": subset,
+    }
+    if not is_dask(data):
+        per_row = {key: resolved(value, frame) for key, value in per_row.items()}
+    names = Names(frame.labels, scope)
+    request = Request().changed(names, **per_row, transform=transform, missing=missing)
     parsed = parse(formula, frame.labels, request.reserved(frame), scope, covariates)
     if not chosen.penalised and not isinstance(chosen, Index):
         check_width(len(parsed.terms), checks.MAX_PREDICTORS)

@@ -1,3 +1,5 @@
+import subprocess
+import sys
 import warnings
 
 import numpy as np
@@ -5,6 +7,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.datasets import load_digits, load_wine
+from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
@@ -110,3 +113,31 @@ def test_another_methods_option_is_ignored_with_a_warning():
     data = DATA["mussels"]
     with pytest.warns(SDRWarning, match="'index' ignores slices=4, which is for 'sir'"):
         SDR(slices=4).fit(data[["L", "S"]], data.M)
+
+
+def test_a_refused_fit_leaves_an_estimator_unfitted():
+    X = np.random.default_rng(0).normal(size=(50, 3))
+    estimator = SDRRegressor("sir", d=1).fit(X, X[:, 0] + X[:, 1] ** 2)
+    with pytest.raises(ValueError, match="none such"):
+        estimator.set_params(method="none such").fit(X, X[:, 0])
+    with pytest.raises(NotFittedError):
+        estimator.predict(X)
+
+
+WITHOUT_PYARROW = """
+import sys
+sys.modules["pyarrow"] = None
+import numpy as np, polars as pl
+from pysdr.sklearn import SDRClassifier
+a, e = np.random.default_rng(0).normal(size=(2, 90))
+X = pl.DataFrame({"a": a, "g": list("uvw") * 30})
+names = ["lo", "mid", "hi"]
+y = pl.Series(np.array(names)[np.digitize(a + e, [-1, 1])], dtype=pl.Enum(names))
+model = SDRClassifier(d=1, family="ordinal").fit(X, y)
+print(model.predict_proba(X).shape, model.results_.family)
+"""
+
+
+def test_polars_needs_no_pyarrow():
+    printed = subprocess.check_output([sys.executable, "-c", WITHOUT_PYARROW], text=True)
+    assert printed.strip() == "(90, 3) ordinal"

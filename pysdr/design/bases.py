@@ -1,7 +1,7 @@
 """Scalings and bases. They learn from the rows used, each by its weight, and agree with R's."""
 
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -23,16 +23,19 @@ class Memory:
     """What the calls of one expression learn, in the order in which they ask.
 
     Given `weights`, which are 0 in the rows not used, it learns. Otherwise it replays `state`.
+    `pooled` holds what the first calls would learn from every partition of the data.
     """
 
-    def __init__(self, state: State, weights: Array | None = None) -> None:
+    def __init__(self, state: State, weights: Array | None = None, pooled: Sequence[Any] = ()):
+        self.pooled = pooled
         self.state = state
         self.weights = weights
         self.position = 0
 
     def recall(self, learn: Callable[[], Any]) -> Any:
         if self.weights is not None:
-            self.state.append(learn())
+            is_pooled = self.position < len(self.pooled)
+            self.state.append(self.pooled[self.position] if is_pooled else learn())
         self.position += 1
         return self.state[self.position - 1]
 

@@ -1,6 +1,6 @@
 """The value of one factor in every row as given, before any row is dropped."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -131,13 +131,15 @@ class Expression:
     def take(self, rows: Array) -> Expression:
         return replace(self, inputs=[one.take(rows) for one in self.inputs])
 
-    def learn(self, weights: Array, repeats: Array | None = None) -> Outcome:
+    def learn(
+        self, weights: Array, repeats: Array | None = None, pooled: Sequence[Any] = ()
+    ) -> Outcome:
         """Scalings and bases learn by `weights`, which are 0 in the rows that are not used.
 
         `repeats` are frequency weights, for statistics that no function of ours computes.
         """
         state: State = []
-        value = self.evaluate(Memory(state, weights))
+        value = self.evaluate(Memory(state, weights, pooled))
         outcome = self._outcome(value, state, self._is_rowwise(value, state))
         if repeats is None or outcome.rowwise or self._depends_on_order(value, state):
             return outcome

@@ -1,4 +1,4 @@
-"""One view of pandas frames, polars frames and dicts: named columns, read on demand."""
+"""One view of pandas frames, dicts and whatever narwhals reads: named columns, read on demand."""
 
 import copy
 import re
@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Mapping, Sized
 from functools import cached_property
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 from pandas.api.types import is_list_like
@@ -38,11 +39,10 @@ class Frame:
     """The columns of a table, by tidy name."""
 
     def __init__(self, data: Any) -> None:
-        polars = sys.modules.get("polars")
-        self._is_polars = polars is not None and isinstance(data, polars.DataFrame)
         self._is_dict = isinstance(data, Mapping)
-        self._data = data if self._is_polars else _as_pandas(data)
-        self.index = pd.RangeIndex(data.height) if self._is_polars else self._data.index.copy()
+        self._data = _table(data)
+        self._is_pandas = isinstance(self._data, pd.DataFrame)
+        self.index = self._data.index.copy() if self._is_pandas else pd.RangeIndex(len(self._data))
 
     def __len__(self) -> int:
         return len(self.index)
@@ -66,30 +66,32 @@ class Frame:
         return found[0]
 
     def __getitem__(self, name: str) -> pd.Series:
-        return self._read(self.label(name))
+        return as_series(self._data[self.label(name)])
 
-    def _read(self, label: Any) -> pd.Series:
-        column = self._data[label]
-        return _from_polars(column, sys.modules["polars"]) if self._is_polars else column
+    def to_pandas(self) -> pd.DataFrame:
+        """Under the table's own labels."""
+        if self._is_pandas:
+            return self._data
+        return pd.DataFrame({one.name: as_series(one) for one in self._data.iter_columns()})
 
     def without(self, names: Iterable[str]) -> Frame:
-        """The other columns, out of reach of any edit that pandas or polars makes to these."""
+        """The other columns, out of reach of any edit that their library makes to these."""
         labels = [self.label(name) for name in names]
         if len(labels) == len(self.labels):  # An empty frame costs a fifth of a small fit.
             rest = copy.copy(self)
             rest.labels = {}
             rest._data = {}
+            rest._is_pandas = True
             return rest
-        if self._is_polars:
+        if not self._is_pandas:
             return Frame(self._data.drop(labels))
-        # From pandas 3 this is copied on the next write, and before it at once.
         return Frame(self._data.drop(columns=labels).copy(deep=self._is_dict))
 
     def checksums(self) -> dict[str, int]:
         """Of each numeric column, whose memory may be that of an array of the caller's."""
-        if self._is_polars:
-            labels = [one.name for one in self._data if one.dtype.is_numeric()]
-            return {tidy(label): checksum(self._read(label)) for label in labels}
+        if not self._is_pandas:
+            numeric = (one for one in self._data.iter_columns() if one.dtype.is_numeric())
+            return {tidy(one.name): checksum(as_series(one)) for one in numeric}
         return {tidy(label): checksum(column) for label, column in self._data.items()}
 
 
@@ -113,14 +115,32 @@ def no_column(name: str, known: Iterable[str]) -> SDRError:
     return SDRError(f"The data have no column {name!r}.{hint}")
 
 
-def _as_pandas(data: Any) -> pd.DataFrame:
+def is_table(data: object) -> bool:
+    """Whether narwhals reads it as a frame, eager or lazy."""
+    return isinstance(nw.from_native(data, pass_through=True), nw.DataFrame | nw.LazyFrame)
+
+
+def _table(data: Any) -> Any:
+    """A pandas frame, or else an eager one of narwhals."""
     if isinstance(data, pd.DataFrame):
         return data
-    if not isinstance(data, Mapping):
+    if isinstance(data, Mapping):
+        return _from_dict(data)
+    if is_dask(data):
+        raise SDRError("This does not take a Dask frame. Bring it into memory with compute().")
+    try:
+        table = nw.from_native(data)
+    except nw.exceptions.DuplicateError as error:
+        raise SDRError(f"The data repeat a column's name. Rename or drop one. {error}") from error
+    except TypeError as error:
         raise SDRError(
-            f"data is a {type(data).__name__}: give a pandas or polars DataFrame, or a dict of "
-            "columns. For an array, use pandas.DataFrame(array, columns=[...])."
-        )
+            f"data is a {type(data).__name__}: give a pandas or polars frame, an Arrow table, or "
+            "a dict of columns. For an array, use pandas.DataFrame(array, columns=[...])."
+        ) from error
+    return table.collect() if isinstance(table, nw.LazyFrame) else table
+
+
+def _from_dict(data: Mapping[Any, Any]) -> pd.DataFrame:
     try:
         if all(pd.api.types.is_scalar(value) for value in data.values()):
             return pd.DataFrame([dict(data)])
@@ -135,12 +155,27 @@ def _as_pandas(data: Any) -> pd.DataFrame:
         raise SDRError(f"data cannot be read as columns of one length: {error}") from error
 
 
-def _from_polars(column: Any, polars: Any) -> pd.Series:
-    """Go through numpy, which needs no pyarrow."""
-    if isinstance(column.dtype, polars.Enum):
-        return pd.Series(pd.Categorical(column.to_list(), column.dtype.categories.to_list()))
-    if column.dtype.is_nested():
-        return pd.Series(column.to_list(), dtype=object)
-    if str(column.dtype).endswith("Int128"):
-        column = column.cast(polars.Float64)
-    return pd.Series(column.to_numpy(), copy=False)
+def as_series(column: Any) -> Any:
+    """Another library's column as a pandas one, with no need of pyarrow. Else it is unchanged."""
+    if isinstance(column, pd.Series):
+        return column
+    found = nw.from_native(column, series_only=True, pass_through=True)
+    if not isinstance(found, nw.Series):
+        return column
+    if found.dtype in (nw.Enum, nw.Categorical):
+        values: Any = _categorical(found)
+    elif found.dtype.is_nested():
+        values = pd.Series(found.to_list(), dtype=object)
+    elif found.dtype in (nw.Int128, nw.UInt128):
+        values = found.cast(nw.Float64).to_numpy()
+    else:
+        values = found.to_numpy()
+    return pd.Series(values, name=found.name or None, copy=False)
+
+
+def _categorical(column: nw.Series[Any]) -> pd.Categorical:
+    """The levels of a polars Categorical are in no order, so they are sorted as text would be."""
+    is_ordered = nw.is_ordered_categorical(column)
+    if column.implementation.is_polars() and not is_ordered:
+        return pd.Categorical(column.to_list())
+    return pd.Categorical(column.to_list(), column.cat.get_categories().to_list(), is_ordered)

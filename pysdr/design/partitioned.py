@@ -7,7 +7,6 @@ from typing import Any, NoReturn
 
 import numpy as np
 import pandas as pd
-lazy import dask
 
 from ..errors import SDRError, Unavailable
 from ..numerics.arrays import Array
@@ -20,9 +19,11 @@ from .formula import Factor, Formula, variables_of
 from .frames import Frame
 from .in_memory import InMemory
 from .learning import count_levels, learn_recipe, make_sample
+from .passes import Passes, apply_shared, shared
+from .pooling import examples, labelled_levels, levels_of
 from .recipe import Recipe
 from .request import Condition, Request
-from .rows import Evaluated, Losses, Rows, evaluate, evaluate_again
+from .rows import Evaluated, Losses, Pooled, Rows, evaluate, evaluate_again
 from .table import Table
 from .validation import check_clusters, check_design
 from .variables import index_of, level_counts
@@ -41,15 +42,20 @@ class _Reader:
     first: Formula
     formula: Formula
     request: Request
+    pooled: Pooled
 
     def evaluate(self, part: pd.DataFrame) -> Evaluated:
         table = Table.of(Frame(part))
         if not len(table):
             return Evaluated(table, Rows(np.zeros(0, bool), {}, Losses()), {})
-        evaluated = evaluate(table, self.first, self.request)
+        evaluated = evaluate(table, self.first, self.request, self.pooled)
         if self.formula is not self.first and evaluated.rows.losses.left:
-            evaluated = evaluate_again(evaluated, self.formula)
-        whole = [one.label for one, x in evaluated.outcomes.items() if x.state or not x.rowwise]
+            evaluated = evaluate_again(evaluated, self.formula, self.pooled)
+        whole = [
+            factor.label
+            for factor, outcome in evaluated.outcomes.items()
+            if len(outcome.state) > len(self.pooled[factor]) or not outcome.rowwise
+        ]
         for label in whole if evaluated.rows.rowwise else ["subset"]:
             raise SDRError(
                 f"{label} learns from all the rows at once, which partitions do not allow. "
@@ -57,24 +63,22 @@ class _Reader:
             )
         return evaluated
 
-    def run[T](
-        self, data: Any, function: Callable[[pd.DataFrame], T], only: int | None = None
-    ) -> list[T]:
-        """Apply `function` to every partition, or to `only` one, reading few columns."""
-        frame = Frame(data._meta)
+    @property
+    def columns(self) -> list[str]:
         factors = [*self.first.every_factor, *self.formula.every_factor]
-        labels = {frame.label(name) for name in [*variables_of(factors), *self.request.columns]}
-        # In the frame's own order, since any other costs a copy of each partition.
-        parts = data[[label for label in data.columns if label in labels]].to_delayed()
-        task = dask.delayed(function, pure=False)
-        return list(dask.compute(*map(task, parts if only is None else parts[only : only + 1])))
+        return [*variables_of(factors), *self.request.columns]
 
 
 @dataclass(frozen=True, eq=False)
 class _Survey:
-    """Of one partition: the weight of each level, label, event code and value of the response."""
+    """Of one partition: the weight of each level, label, event code and value of the response.
+
+    `head` is its first rows used, and `examples` has a row at each level of some factors.
+    """
 
     losses: Losses
+    head: pd.DataFrame | None = None
+    examples: Mapping[Factor, pd.DataFrame] = field(default_factory=dict)
     event_codes: set[float] = field(default_factory=set)
     used_codes: set[float] = field(default_factory=set)
     levels: Mapping[Factor, pd.Series] = field(default_factory=dict)
@@ -83,7 +87,7 @@ class _Survey:
     counts: Array = field(default_factory=lambda: np.zeros(0))
 
 
-def _survey(reader: _Reader, most: int, part: pd.DataFrame) -> _Survey:
+def _survey(reader: _Reader, most: int, part: pd.DataFrame, _: int) -> _Survey:
     evaluated = reader.evaluate(part)
     rows = evaluated.rows
     event = reader.formula.event
@@ -102,7 +106,17 @@ def _survey(reader: _Reader, most: int, part: pd.DataFrame) -> _Survey:
     values, counts = _thinned(*tally(y, rows.given_weights), most)
     keys = [key for key in ("slices", "cluster") if key in rows.arguments]
     labels = {key: level_counts(rows.labels(key), None) for key in keys}
-    return replace(survey, levels=levels, labels=labels, values=values, counts=counts)
+    # Plain text and numbers need no examples: their levels are sorted.
+    declared = [one for one in levels if one.code or evaluated[one].kind == "categories"]
+    return replace(
+        survey,
+        head=part.iloc[np.flatnonzero(rows.used)[:_HEAD_ROWS]],
+        examples={one: examples(part, one, evaluated[one]) for one in declared},
+        levels=levels,
+        labels=labels,
+        values=values,
+        counts=counts,
+    )
 
 
 def _thinned(values: Array, counts: Array, most: int) -> tuple[Array, Array]:
@@ -115,16 +129,21 @@ def _thinned(values: Array, counts: Array, most: int) -> tuple[Array, Array]:
     return values[kept], np.add.reduceat(counts, kept)
 
 
-def _head(reader: _Reader, part: pd.DataFrame) -> pd.DataFrame:
-    return part.iloc[np.flatnonzero(reader.evaluate(part).rows.used)[:_HEAD_ROWS]]
-
-
-def _merged(counts: Sequence[pd.Series], keeps_order: bool = False) -> pd.Series:
-    """Levels keep their order if they came with one, or if all partitions agree on it."""
+def _merged(counts: Sequence[pd.Series]) -> pd.Series:
+    """Levels keep their order if all partitions agree on it, and are otherwise sorted."""
     if all(one.index.equals(counts[0].index) for one in counts):
         return sum(counts[1:], counts[0])
-    merged = pd.concat(counts).groupby(level=0, sort=not keeps_order).sum()
+    merged = pd.concat(counts).groupby(level=0).sum()
     return merged.set_axis(index_of(merged.index))
+
+
+def _level_counts(factor: Factor, surveys: Sequence[_Survey], reader: _Reader) -> pd.Series:
+    counts = _merged([survey.levels[factor] for survey in surveys])
+    if factor not in surveys[0].examples:
+        return counts
+    parts = [survey.examples[factor] for survey in surveys]
+    order = levels_of(factor, parts, reader.formula.scope, reader.pooled.get(factor, []))
+    return counts.reindex(order, fill_value=0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -179,12 +198,14 @@ class Partitioned(Design):
     def map_rows(self, function: Callable[[Sample | None, pd.Index], Any], columns: Array) -> Any:
         """Lazily apply `function` to each partition's rows used, if any, and to their index."""
         meta = function(None, self.lazy._meta.index)
-        return self.lazy.map_partitions(partial(_mapped, self._coder, function, columns), meta=meta)
+        once = shared(partial(_mapped, self._coder, function, columns))
+        return self.lazy.map_partitions(apply_shared, once, meta=meta)
 
     def in_memory(self, most: int) -> InMemory:
         """About `most` of the rows used, drawn at random and coded as they were fitted."""
         reader = self._coder.reader
-        drawn = pd.concat(reader.run(self.lazy, partial(_drawn, reader, most / self.n_rows)))
+        assert isinstance(self.sample, Partitions)
+        drawn = pd.concat(self.sample.run(partial(_drawn, reader, most / self.n_rows)))
         evaluated = reader.evaluate(drawn)
         sample = self._coder(drawn)
         assert sample is not None
@@ -213,8 +234,8 @@ def _mapped[T](
     return function(None if sample is None else sample.select(columns), part.index[used])
 
 
-def _drawn(reader: _Reader, chance: float, part: pd.DataFrame) -> pd.DataFrame:
-    drawn = np.random.default_rng(len(part)).random(len(part)) < chance
+def _drawn(reader: _Reader, chance: float, part: pd.DataFrame, number: int) -> pd.DataFrame:
+    drawn = np.random.default_rng(number).random(len(part)) < chance
     return part[drawn & reader.evaluate(part).rows.used]
 
 
@@ -223,24 +244,25 @@ def build_partitioned(
 ) -> Partitioned:
     """One pass counts the rows and the levels. Each later use of the sample is another."""
     _check_request(formula, request)
-    reader = _Reader(first or formula, formula, request)
+    first = first or formula
+    reader = _Reader(first, formula, request, labelled_levels(data, first, formula))
+    passes = Passes.over(data, reader.columns)
     most = max(_TALLIED_VALUES // data.npartitions, _LEAST_TALLIED)
-    surveys = reader.run(data, partial(_survey, reader, most))
+    surveys = passes(partial(_survey, reader, most))
     losses = sum((survey.losses for survey in surveys), Losses())
     losses.require_rows()
     with losses.blamed():
-        return _design(data, reader, surveys, losses)
+        return _design(data, passes, reader, surveys, losses)
 
 
-def _design(data: Any, reader: _Reader, surveys: list[_Survey], losses: Losses) -> Partitioned:
+def _design(
+    data: Any, passes: Passes, reader: _Reader, surveys: list[_Survey], losses: Losses
+) -> Partitioned:
     formula = reader.formula
     used = [survey for survey in surveys if survey.losses.left]
-    (head_rows,) = reader.run(data, partial(_head, reader), surveys.index(used[0]))
+    head_rows = used[0].head
     head = reader.evaluate(head_rows)
-    levels = {
-        factor: _merged([one.levels[factor] for one in used], head[factor].kind == "categories")
-        for factor in used[0].levels
-    }
+    levels = {factor: _level_counts(factor, used, reader) for factor in used[0].levels}
     recipe = learn_recipe(head, formula, levels, None)
     tallies = {key: _merged([one.labels[key] for one in used]) for key in used[0].labels}
     labels = {key: counts.index[counts > 0] for key, counts in tallies.items()}
@@ -257,7 +279,7 @@ def _design(data: Any, reader: _Reader, surveys: list[_Survey], losses: Losses) 
         y,
         counts / mean_weight,
         len(labels["slices"]) if "slices" in labels else None,
-        run=partial(reader.run, data),
+        run=passes,
         read=coder,
         roles=example.roles,
         classes=example.classes,

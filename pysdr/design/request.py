@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.typing import Expression as ColumnExpression
 
 from .. import checks
 from ..errors import SDRError
 from ..numerics.arrays import Array
 from .expressions import Expression, Value
 from .formula import Factor, parse_expression, scope_of
-from .frames import Frame, is_dask, tidy
+from .frames import Frame, as_series, is_dask, tidy
 from .syntax import Names
 from .table import Table
 from .transforms import TRANSFORMS
@@ -129,6 +130,20 @@ class _Positional:
         return len(self.values)
 
 
+def resolved(value: Any, frame: Frame) -> Any:
+    """An expression of `pandas.col` as its values in the frame. Anything else is unchanged."""
+    if not isinstance(value, ColumnExpression):
+        return value
+    data = frame.to_pandas()
+    try:
+        found = data.assign(found=value)["found"]
+    except (TypeError, ValueError) as error:
+        raise SDRError(f"{value!r} cannot be evaluated: {error}") from error
+    # A bare column keeps its name, so that `.` leaves it out.
+    name = next((name for name in data if repr(pd.col(name)) == repr(value)), None)
+    return found.rename(name)
+
+
 def _copied(key: str, value: Any) -> Any:
     if isinstance(value, str | _Positional):
         return value
@@ -136,6 +151,9 @@ def _copied(key: str, value: Any) -> Any:
         raise SDRError(f"With a Dask frame, give {key} as the name of a column.")
     if isinstance(value, pd.Series):
         return value.copy()
+    if isinstance(value, ColumnExpression):
+        raise SDRError(f"Only sdr() takes pandas.col(), on data in memory. Give {key} as text.")
+    value = as_series(value)
     shape = value.shape if hasattr(value, "shape") else np.shape(np.array(value, object))
     if len(shape) != 1:
         given = f"an array of shape {shape}" if shape else repr(value)

@@ -12,11 +12,15 @@ from .. import checks
 from ..errors import SDRError
 from ..numerics.arrays import Array
 from ..sample.row_arrays import WeightKind
+from .bases import State
 from .expressions import Expression, Outcome, Value
 from .formula import Factor, Formula, variables_of
 from .request import Request, read_argument
 from .table import Table
 from .variables import Variable
+
+# For one partition of the data: what some expressions have learnt from all of them.
+type Pooled = Mapping[Factor, State]
 
 # Losing more than this share of the rows to gaps is worth a warning.
 _HEAVY_LOSS = 1 / 5
@@ -133,13 +137,13 @@ class Rows:
             return replace(part, values=part.values.take(position, allow_fill=True))
         return replace(part, values=np.where(self.used, part.values[position], np.nan))
 
-    def learn(self, expression: Expression) -> Outcome:
+    def learn(self, expression: Expression, pooled: Pooled) -> Outcome:
         weights = self.used.astype(float)
         if self.weights is not None:
             weights[self.used] = self.weights
         given = self.arguments.get("weights")
         repeats = None if given is None else np.nan_to_num(given.values.astype(float), posinf=0)
-        return expression.learn(weights, repeats)
+        return expression.learn(weights, repeats, pooled.get(expression.factor, ()))
 
 
 @dataclass(frozen=True, eq=False)
@@ -159,7 +163,9 @@ class Evaluated:
         return self[factor].take(self.rows.kept)
 
 
-def evaluate(table: Table, formula: Formula, request: Request) -> Evaluated:
+def evaluate(
+    table: Table, formula: Formula, request: Request, pooled: Pooled = frozendict()
+) -> Evaluated:
     """An expression may open gaps or fill them, so it must learn again when rows go."""
     chosen, rowwise = request.subset(table)
     # Slice labels may be given for only the rows used, which are not known yet.
@@ -181,7 +187,7 @@ def evaluate(table: Table, formula: Formula, request: Request) -> Evaluated:
     rows = _choose(chosen, gaps, arguments)
     while waiting and rows.used.any():
         for expression in waiting:
-            outcome = outcomes[expression.factor] = rows.learn(expression)
+            outcome = outcomes[expression.factor] = rows.learn(expression, pooled)
             for name, mask in _blame(expression.factor, outcome.missing, suspects).items():
                 gaps[name] = mask | gaps.get(name, False)
         before = rows.losses.left
@@ -201,7 +207,7 @@ def evaluate(table: Table, formula: Formula, request: Request) -> Evaluated:
     return Evaluated(table, replace(rows, rowwise=rowwise), outcomes)
 
 
-def evaluate_again(old: Evaluated, formula: Formula) -> Evaluated:
+def evaluate_again(old: Evaluated, formula: Formula, pooled: Pooled = frozendict()) -> Evaluated:
     """Another formula on the same rows. One that has gaps there is refused."""
     table = old.table
     rows = old.rows
@@ -213,7 +219,7 @@ def evaluate_again(old: Evaluated, formula: Formula) -> Evaluated:
         variables = {name: table[name] for name in factor.variables}
         suspects = _suspects(variables)
         if factor.code is not None:
-            outcomes[factor] = rows.learn(Expression.of(factor, variables, scope))
+            outcomes[factor] = rows.learn(Expression.of(factor, variables, scope), pooled)
         gaps = outcomes[factor].missing if factor.code else suspects.get(factor.label)
         if gaps is not None and (count := int((gaps & rows.used).sum())):
             raise SDRError(

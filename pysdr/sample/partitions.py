@@ -26,7 +26,7 @@ _RESIDENT_VALUES = 5_000_000
 class Partitions(Source):
     """`values` and `counts` tally the response, and `given` counts the user's own slices.
 
-    `run` applies a function to each partition, and `read` turns one into a sample.
+    `run` applies a function to each partition and its number, and `read` turns one into a sample.
     `length` counts the rows, and `carries` holds the `needs` of any one of those samples.
     """
 
@@ -81,10 +81,11 @@ class Partitions(Source):
         return np.zeros(self.given or 1 + (0 if self.cuts is None else len(self.cuts)), int)
 
     def _each[T](self, function: Callable[[Sample], T]) -> list[T]:
+        return self._each_numbered(lambda own, _: function(own))
+
+    def _each_numbered[T](self, function: Callable[[Sample, int], T]) -> list[T]:
         found = self.run(partial(_apply, self.read, self.needs, self.cuts, self.selected, function))
-        if sum(n for n, _ in found) != self.n:
-            raise SDRError("The Dask frame gave other rows when it was read again. Persist it.")
-        return [result for n, result in found if n]
+        return [*results for results in found]
 
     @cached_property
     def moments(self) -> Moments:
@@ -155,17 +156,17 @@ class Partitions(Source):
         chances = np.minimum([even_chance, *rare_chances], 1)
         cells = self._cells if rare else None
 
-        def draw(own: Sample) -> Sample:
+        def draw(own: Sample, number: int) -> Sample:
             chance = chances[0 if cells is None else cells.strata(own, rare)]
             frequencies = own.frequencies
-            copies = np.random.default_rng(len(own)).binomial(frequencies.astype(np.int64), chance)
+            copies = np.random.default_rng(number).binomial(frequencies.astype(np.int64), chance)
             drawn = replace(own, weights=copies * (own.counts / frequencies))
             drawn = replace(drawn, expansions=np.ones(len(own)) / chance)
             if rare and undo:
                 drawn = replace(drawn, weights=drawn.counts / chance, weight_kind="sampling")
             return drawn.take(np.flatnonzero(copies), compact=False)
 
-        sample = Sample.concatenate(self._each(draw))
+        sample = Sample.concatenate(self._each_numbered(draw))
         weights = None if (sample.counts == 1).all() else sample.weights
         return replace(sample, weights=weights, slices=renumber(sample.labels))
 
@@ -186,13 +187,14 @@ def _apply[T](
     needs: Needs,
     cuts: Array | None,
     selected: Array | None,
-    function: Callable[[Sample], T],
+    function: Callable[[Sample, int], T],
     part: Any,
-) -> tuple[int, T | None]:
-    """On a worker: the number of observations in a partition, and the function of them."""
+    number: int,
+) -> list[T]:
+    """On a worker: the function of a partition's rows, if it has any."""
     if (sample := read(part)) is None:
-        return 0, None
+        return []
     assert sample.needs in needs, "A partition carries more than was declared."
     if cuts is not None:
         sample = replace(sample, slices=assign(sample.y[:, 0], cuts))
-    return sample.n, function(sample if selected is None else sample.select(selected))
+    return [function(sample if selected is None else sample.select(selected), number)]

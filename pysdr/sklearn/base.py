@@ -15,6 +15,7 @@ from sklearn.utils.validation import _check_sample_weight, check_is_fitted, vali
 
 from .. import checks
 from ..api import sdr
+from ..design.frames import Frame, as_series, is_table
 from ..errors import SDRError, SDRWarning
 from ..numerics.arrays import Array
 from ..results.results import SDRResults
@@ -32,14 +33,20 @@ class Estimator(BaseEstimator):
         tags.target_tags.required = True
         return tags
 
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "results_")
+
     def _training(self, X: Any, y: Any, sample_weight: Any) -> tuple[pd.DataFrame, Array, Array]:
+        # If this fit is refused, an earlier one must not answer for the new columns.
+        if hasattr(self, "results_"):
+            del self.results_
         if y is None:
             raise ValueError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None."
             )
         checks.choice("handle_unknown", self.handle_unknown, ("warn", "error"))
         frame = self._frame(X, reset=True)
-        y = check_array(y, ensure_2d=False, dtype=None, input_name="y", estimator=self)
+        y = check_array(as_series(y), ensure_2d=False, dtype=None, input_name="y", estimator=self)
         check_consistent_length(frame, y)
         weights = _check_sample_weight(sample_weight, frame, ensure_non_negative=True)
         self._levels = {name: _level_weights(frame[name], weights) for name in _factors(frame)}
@@ -47,8 +54,8 @@ class Estimator(BaseEstimator):
 
     def _frame(self, X: Any, reset: bool) -> pd.DataFrame:
         """A frame with factors keeps its columns' types. Anything else becomes numbers."""
-        if not isinstance(X, pd.DataFrame) and hasattr(X, "to_pandas"):
-            X = X.to_pandas()
+        if is_table(X):
+            X = Frame(X).to_pandas()
         if isinstance(X, pd.DataFrame) and not all(map(pd.api.types.is_numeric_dtype, X.dtypes)):
             validate_data(self, X, reset=reset, skip_check_array=True)
             if X.isna().any(axis=None):

@@ -10,6 +10,7 @@ from sklearn.base import (
 from sklearn.utils import column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
+from ..design.frames import as_series
 from ..errors import SDRError
 from ..numerics.arrays import Array
 from ..results.results import SDRResults
@@ -56,7 +57,7 @@ class SDRClassifier(ClassifierMixin, Parameters, Estimator):
         >>> SDRClassifier(d=1).fit(X, ais["Sex"]).classes_.tolist()
         ['f', 'm']
         """
-        dtype = getattr(y, "dtype", None)
+        dtype = getattr(as_series(y), "dtype", None)
         frame, y, weights = self._training(X, y, sample_weight)
         y = column_or_1d(y, warn=True)
         check_classification_targets(y)

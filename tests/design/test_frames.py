@@ -82,3 +82,31 @@ def test_a_repeated_name_matters_only_if_it_is_used():
 )
 def test_what_is_not_a_table_is_refused(data, words):
     assert words in refusal(fit, "y ~ a", data)
+
+
+@pytest.mark.parametrize("library", ["polars", "lazy", "arrow"])
+def test_other_libraries_keep_the_order_of_a_response(pl, library):
+    data = D.assign(y=pd.qcut(D.y, 3, labels=["lo", "mid", "hi"]), a=D.a.mask(D.k > 90))
+    if library == "arrow":
+        other = pytest.importorskip("pyarrow").Table.from_pandas(data)
+    else:
+        columns = data.to_dict("list")
+        other = pl.DataFrame(columns, schema_overrides={"y": pl.Enum(["lo", "mid", "hi"])})
+        other = other.lazy() if library == "lazy" else other
+    found = fit("y ~ .", other)
+    assert_same(found, fit("y ~ .", data))
+    assert found.family == "ordinal"
+    assert found.predict_proba(other).columns.tolist() == ["lo", "mid", "hi"]
+
+
+def test_an_arrow_dictionary_keeps_its_levels():
+    data = D.assign(k=pd.Categorical(D.k % 3, [2, 0, 1]), g=D.g.mask(D.k > 90))
+    found = fit("y ~ .", pytest.importorskip("pyarrow").Table.from_pandas(data))
+    assert found.directions.index.equals(fit("y ~ .", data).directions.index)
+
+
+def test_pandas_expressions_choose_and_weigh_rows():
+    found = fit("y ~ .", subset=pd.col("a") > -1, weights=pd.col("k"))
+    assert_same(found, fit("y ~ .", D[D.a > -1], weights="k"))
+    assert "nothing" in refusal(fit, "y ~ .", subset=pd.col("nothing") > 0)
+    assert "as text" in refusal(found.update, subset=pd.col("a") > 0)

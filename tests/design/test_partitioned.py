@@ -1,5 +1,8 @@
+import cloudpickle
+import dask
 import dask.dataframe as dd
 import numpy as np
+import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose
@@ -111,3 +114,66 @@ def test_calls_that_need_every_row_say_so(table):
     ):
         with pytest.raises(SDRError, match="Dask"):
             call()
+
+
+@pytest.mark.parametrize(
+    "term",
+    [
+        "factor(band, labels=c('z', 'm', 'a', 'q'))",
+        "relevel(factor(band > 1, labels=c('z', 'm')), 'm')",
+        "interaction(band, g)",
+        "interaction(g, cut(x2, c(-9, 0, 9), labels=c('z', 'a')))",
+    ],
+)
+def test_levels_that_some_partitions_lack_are_coded_as_in_memory(table, term):
+    parts = dd.from_pandas(table, npartitions=3)
+    lazy, eager = (sdr(f"x1 ~ x0 + {term}", data, "sir", d=1) for data in (parts, table))
+    assert_frame_equal(lazy.directions, eager.directions, atol=1e-8)
+    assert_allclose(lazy.reduce(table[:2]), eager.reduce(table[:2]), atol=1e-6)
+
+
+def test_unknown_ordered_categories_keep_their_order_or_are_refused(table):
+    parts = dd.from_pandas(table.assign(k=3 - table.band), npartitions=3)
+    parts["k"] = parts.k.astype("category").cat.as_ordered()
+    assert sdr("k ~ x0 + x2", parts, d=1).predict_proba(table[:1]).columns.tolist() == [0, 1, 2, 3]
+
+    def as_they_come(part):
+        return part.assign(k=pd.Categorical(part.k, part.k.unique().tolist(), ordered=True))
+
+    with pytest.raises(SDRError, match="order of the categories of 'k'"):
+        sdr("k ~ x0 + x2", parts.map_partitions(as_they_come, meta=parts._meta), "sir", d=1)
+
+
+def test_equal_partitions_draw_different_rows(monkeypatch):
+    monkeypatch.setattr(partitions, "_RESIDENT_VALUES", 10_000)
+    panel = regression(0, 10_000, 3, curved).assign(subject=np.tile(np.arange(500), 20))
+    fit = sdr("y ~ .", dd.from_pandas(panel, npartitions=20), "sir", d=1, cluster="subject")
+    design = fit._fit.model.design
+    # A subject is drawn with the chance 1 - 0.9**20 = 0.88, and from equal positions with 0.1.
+    assert design.sample.resident.n_units > 400
+    assert design.in_memory(1_000).sample.n_units > 400
+
+
+def test_cluster_labels_enter_a_graph_once():
+    data = regression(0, 4_000, 2, curved).assign(unit=[f"{k:0200}" for k in range(4_000)])
+    parts = dd.from_pandas(data, npartitions=20)
+    heavy = []
+
+    def measuring(graph, keys, **options):
+        tasks = dict(graph.__dask_graph__()).values()
+        heavy.append(sum(len(cloudpickle.dumps(task)) > 700_000 for task in tasks))
+        return dask.get(graph, keys, **options)
+
+    with dask.config.set(scheduler=measuring):
+        sdr("y ~ .", parts, "sir", d=1, cluster="unit").fittedvalues.compute()
+    assert max(heavy) == 1
+
+
+@pytest.mark.parametrize("change", [lambda x, k: x + k, np.roll], ids=["shifted", "shuffled"])
+def test_values_that_change_between_passes_are_refused(table, change):
+    def unsteady(part):
+        return part.assign(x2=change(part.x2.to_numpy(), np.random.default_rng().integers(2**30)))
+
+    parts = dd.from_pandas(table, npartitions=3)
+    with dask.config.set(scheduler="sync"), pytest.raises(SDRError, match="read again"):
+        sdr("y ~ x0 + x2", parts.map_partitions(unsteady, meta=parts._meta), "sir", d=1)

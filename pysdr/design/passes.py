@@ -1,0 +1,77 @@
+"""Passes over the partitions of a Dask frame, each of which must find the same values."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+lazy import dask
+
+from ..errors import SDRError
+from .frames import Frame
+
+# 2**64 over the golden ratio, the multiplier of Knuth's hash.
+_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
+
+
+@dataclass(eq=False)
+class Passes:
+    """`data` has only the columns that are read. `fingerprint` is of the first whole pass."""
+
+    data: Any
+    fingerprint: int | None = None
+
+    @classmethod
+    def over(cls, data: Any, names: Iterable[str]) -> Passes:
+        labels = set(map(Frame(data._meta).label, names))
+        # In the frame's own order, since any other costs a copy of each partition.
+        return cls(data[[label for label in data.columns if label in labels]])
+
+    def __call__[T](self, function: Callable[[pd.DataFrame, int], T]) -> list[T]:
+        """`function` of each partition and its number."""
+        task = dask.delayed(_visit, pure=False)
+        once = shared(function)
+        parts = enumerate(self.data.to_delayed())
+        visits = dask.compute(*(task(once, part, number) for number, part in parts))
+        found = sum(fingerprint for fingerprint, _ in visits) % 2**64
+        if self.fingerprint not in (None, found):
+            raise SDRError(
+                "The Dask frame gave other rows or values when it was read again. Persist it, "
+                "or seed whatever is random in it."
+            )
+        self.fingerprint = found
+        return [result for _, result in visits]
+
+
+def shared(function: Callable[..., Any]) -> Any:
+    """As one node of a graph, so that what it holds is not copied into every task."""
+    return dask.delayed(_Sealed(function), traverse=False, pure=False)
+
+
+class _Sealed:
+    """Dask would search a dataclass or a tuple for tasks, and call a function."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.function = function
+
+
+def apply_shared(part: pd.DataFrame, once: _Sealed) -> Any:
+    return once.function(part)
+
+
+def _visit(once: _Sealed, part: pd.DataFrame, number: int) -> tuple[int, Any]:
+    return _fingerprint(part), once.function(part, number)
+
+
+def _fingerprint(part: pd.DataFrame) -> int:
+    """The sum of a hash of each row, so that the order of the rows does not matter."""
+    hashes = np.zeros(len(part), np.uint64)
+    for _, column in part.items():
+        if column.dtype in (np.float64, np.int64):  # Ten times as fast as pandas' hash.
+            hashes += column.to_numpy().view(np.uint64)
+        else:
+            hashes += pd.util.hash_pandas_object(column, index=False).to_numpy()
+        hashes *= _MULTIPLIER
+        hashes ^= hashes >> np.uint64(32)
+    return int(hashes.sum())
