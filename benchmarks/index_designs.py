@@ -84,7 +84,28 @@ FRESH_LINKS = {
     "three classes": (2, lambda a, b, e, rng: _classes(rng, [2 * a, 2 * b, 0 * a])),
     "maximum": (2, lambda a, b, e, rng: np.maximum(a, b) + 0.2 * e),
 }
-EVERY_LINK = LINKS | TUNING_LINKS | FRESH_LINKS
+# Responses that are skewed, bounded or tied.
+SHAPES = {
+    "lognormal": (1, lambda a, b, e, rng: np.exp(1.2 * a + 0.7 * e)),
+    "wide gamma": (1, lambda a, b, e, rng: rng.gamma(1.5, np.exp(a) / 1.5)),
+    "claims": (1, lambda a, b, e, rng: rng.gamma(2 * rng.poisson(np.exp(0.9 * a - 0.7)), 500)),
+    "share": (1, lambda a, b, e, rng: rng.beta(6 * expit(1.5 * a), 6 * expit(-1.5 * a))),
+    "Poisson": (1, lambda a, b, e, rng: rng.poisson(np.exp(0.7 + 0.8 * a))),
+    "extra zeros": (1, lambda a, b, e, rng: _thinned(rng, rng.poisson(np.exp(1.5 + 0.6 * a)))),
+    "floor": TUNING_LINKS["floor"],
+    "exponential errors": (1, lambda a, b, e, rng: a + 0.5 * rng.exponential(size=len(a))),
+    "far outliers": (
+        1,
+        lambda a, b, e, rng: a + np.sin(a) + 0.3 * e + 1.5 * _outliers(rng, len(a)),
+    ),
+    "exp product": (2, lambda a, b, e, rng: np.exp(a + 0.7 * a * b + 0.4 * e)),
+    "five points": (1, lambda a, b, e, rng: np.clip(np.round(2 + 1.2 * a + 0.8 * e), 0, 4)),
+}
+EVERY_LINK = LINKS | TUNING_LINKS | FRESH_LINKS | SHAPES
+
+
+def _thinned(rng, counts):
+    return counts * (rng.uniform(size=len(counts)) < 0.6)
 
 
 def _outliers(rng, n):

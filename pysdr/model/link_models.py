@@ -46,7 +46,7 @@ class Cox(PHReg):
     """statsmodels' score residuals ignore Efron's ties, and are NaN before the first event."""
 
     def score_residuals(self, params: Array) -> Array:
-        """Therneau and Grambsch (2000), section 4.5. Of m tied events, the k-th meets a risk set
+        """Therneau and Grambsch (2000). Of m tied events, the k-th meets a risk set
         in which each of them has the weight 1 - k/m."""
         x = self.exog - self.exog.mean(axis=0)
         event = self.status == 1

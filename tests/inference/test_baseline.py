@@ -40,6 +40,6 @@ def test_the_penalty_is_heavy_with_under_two_rows_to_a_column(n, precision):
     x = stats.zscore(data.drop(columns="y").to_numpy())
     ridge = Ridge(precision).fit(x, data.y)
     assert_allclose(baseline("y ~ .", data), ridge.predict(x))
-    logit = LogisticRegression(C=1 / precision, tol=1e-9).fit(x, data.y > 0)
+    logit = LogisticRegression(alpha=precision, tol=1e-9).fit(x, data.y > 0)
     found = baseline("y ~ .", data.assign(y=data.y > 0))
     assert_allclose(stats.logistic.ppf(found), logit.decision_function(x), rtol=0.01, atol=0.01)
