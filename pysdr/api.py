@@ -128,5 +128,5 @@ def sdr(
     else:
         design = build(Table.of(frame), parsed, request)
     fit = building.first_fit(design, chosen, d, seed)
-    building.warn(fit.model)
+    building.warn(fit)
     return SDRResults(fit)

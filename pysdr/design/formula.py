@@ -45,6 +45,10 @@ class Factor(NamedTuple):
         return self.code is not None and self.code[:2] == ("call", "offset")
 
 
+def _is_log(code: Node | None) -> bool:
+    return code is not None and code[:2] in (("call", "log"), ("call", "np.log"))
+
+
 class Term(NamedTuple):
     factors: tuple[Factor, ...]
 
@@ -91,6 +95,13 @@ class Formula:
     def linear_factors(self) -> list[Factor]:
         """Those of the covariates, and the offsets."""
         return [*factors_of(self.covariates), *self.offsets]
+
+    @property
+    def offset_is_log(self) -> bool:
+        """Whether the offsets are all written as logarithms, and no response is."""
+        offsets = [one.code.children[0] for one in self.offsets if one.code]
+        is_response_log = any(_is_log(one.code) for one in self.responses)
+        return bool(offsets) and all(map(_is_log, offsets)) and not is_response_log
 
     @property
     def outcomes(self) -> list[Factor]:

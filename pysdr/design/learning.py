@@ -119,4 +119,5 @@ def make_sample(evaluated: Evaluated, recipe: Recipe, observed: float | None) ->
         events=None if event is None else evaluated.in_rows_used(event).columns[""] == observed,
         covariates=matrices.covariates,
         offset=matrices.offset,
+        offset_is_log=formula.offset_is_log,
     )

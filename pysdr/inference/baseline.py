@@ -8,17 +8,17 @@ lazy from scipy.optimize import minimize
 from ..numerics.arrays import Array
 from ..sample.sample import Sample
 from ..smooth.errors import Errors
-from ..smooth.families import Categorical, Continuous, Count, Family, Ordinal
+from ..smooth.families import Categorical, Count, Family
+from ..smooth.ordered import Ordered, Ordinal
+from ..smooth.transformation import Transformation
 
 # The prior precision of a standardised coefficient. It only keeps separable classes finite,
 # unless there are under two rows to a column: then it gives the linear predictor unit variance.
 _PRECISION = 0.01
 _ROWS_PER_COLUMN = 2
 # Errors, and counts, that are as good as normal and Poisson.
-_NORMAL = Errors(df=1000)
+_NORMAL = Errors(np.full(2, -20.0))
 _POISSON_SIZE = 1e5
-# Rounds of fitting an ordinal model's slopes and then its thresholds.
-_ORDINAL_ROUNDS = 4
 
 
 def _columns(rows: Sample, groups: int) -> Array:
@@ -50,42 +50,49 @@ def _inputs(train: Sample, test: Sample, groups: int) -> tuple[Array, Array, Arr
 def _eta(family: Family, coefficients: Array, inputs: Array, offset: Array | None) -> Array:
     eta = coefficients @ inputs.T
     if offset is not None:
-        eta += np.outer(np.logical_not(family.is_scale), offset / family.unit)
+        eta += np.outer(np.logical_not(family.is_scale), offset * family.offset_weight)
     return eta
 
 
 def _maximised(
-    family: Family, target: Array, rows: Sample, inputs: Array, penalty: Array, start: Array
-) -> Array:
-    """The coefficients (functions, inputs), with any scale held constant."""
+    family: Family, y: Array, rows: Sample, inputs: Array, penalty: Array
+) -> tuple[Family, Array]:
+    """The family, with any thresholds, and the coefficients (functions, inputs). Any scale is
+    constant."""
+    target = family.encode(y, rows.events)
     weights = rows.counts / rows.total_weight
+    start = np.zeros((len(family.is_scale), inputs.shape[1]))
+    start[:, 0] = family.start(target, rows.counts)
     free = np.ones(start.shape)
     free[np.array(family.is_scale), 1:] = 0
+    shapes = family.shapes if isinstance(family, Ordinal) else np.zeros(0)
+
+    def parted(flat: Array) -> tuple[Family, Array]:
+        shaped = family.with_shapes(flat[start.size :]) if len(shapes) else family
+        return shaped, flat[: start.size].reshape(start.shape)
 
     def loss(flat: Array) -> tuple[float, Array]:
-        coefficients = flat.reshape(start.shape)
-        eta = _eta(family, coefficients, inputs, rows.offset)
-        value = (penalty * coefficients**2).sum() / 2 - family.log_likelihood(target, eta) @ weights
-        score = family.derivatives(target, eta).score * weights
-        return value, ((penalty * coefficients - score @ inputs) * free).ravel()
+        shaped, coefficients = parted(flat)
+        eta = _eta(shaped, coefficients, inputs, rows.offset)
+        value = (penalty * coefficients**2).sum() / 2 - shaped.log_likelihood(target, eta) @ weights
+        score = shaped.derivatives(target, eta).score * weights
+        in_coefficients = (penalty * coefficients - score[: len(eta)] @ inputs) * free
+        in_shapes = -score[len(eta) :][: len(shapes)].sum(axis=1)
+        return value, np.r_[in_coefficients.ravel(), in_shapes]
 
-    return minimize(loss, start.ravel(), jac=True, method="L-BFGS-B").x.reshape(start.shape)
+    return parted(minimize(loss, np.r_[start.ravel(), shapes], jac=True, method="L-BFGS-B").x)
 
 
-def _linear(
-    family: Family, y: Array, train: Sample, inputs: Array, penalty: Array
-) -> tuple[Family, Array]:
-    if isinstance(family, Count):
-        family = replace(family, size=_POISSON_SIZE)
-    elif isinstance(family, Continuous):
-        family = replace(family, errors=_NORMAL)
-    target = family.encode(y, train.events)
-    coefficients = np.zeros((len(family.is_scale), inputs.shape[1]))
-    coefficients[:, 0] = family.start(target, train.counts)
-    for _ in range(_ORDINAL_ROUNDS if isinstance(family, Ordinal) else 0):
-        coefficients = _maximised(family, target, train, inputs, penalty, coefficients)
-        family = family.tuned(target, coefficients @ inputs.T, train.counts)
-    return family, _maximised(family, target, train, inputs, penalty, coefficients)
+def _parametric(family: Family) -> Family | None:
+    """The usual model for this response, or None for least squares."""
+    if isinstance(family, Categorical):
+        return family
+    if not isinstance(family, Ordered) or family.exposure:
+        return Count(_POISSON_SIZE)
+    if not family.survival:
+        return None
+    h = Transformation.linear(family.transformation.anchor, family.spread)
+    return replace(family, transformation=h, errors=_NORMAL)
 
 
 def linear_predictions(
@@ -95,19 +102,19 @@ def linear_predictions(
     median time. They come from a logit, a Poisson or a log-normal model, or least squares."""
     inputs, new, penalty = _inputs(train, test, groups)
     found = []
-    for family, y in zip(families, train.y.T, strict=True):
-        if isinstance(family, Continuous) and train.events is None:
+    for family, y in zip(map(_parametric, families), train.y.T, strict=True):
+        if family is None:
             known = [0 if one.offset is None else one.offset for one in (train, test)]
             slopes = (y - known[0]) * train.counts @ inputs / train.total_weight
             found.append((new @ slopes + known[1])[None])
             continue
-        family, coefficients = _linear(family, y, train, inputs, penalty)
+        family, coefficients = _maximised(family, y, train, inputs, penalty)
         eta = _eta(family, coefficients, new, test.offset)
         if isinstance(family, Categorical):
             found.append(family.probabilities(eta))
         elif isinstance(family, Count):
             found.append(family.mean(eta)[None])
         else:
-            assert isinstance(family, Continuous)
-            found.append(family.decode(eta[:1]))
+            assert isinstance(family, Ordered)
+            found.append(family.response(family.transformation.inverse(eta[:1])))
     return found

@@ -13,7 +13,7 @@ from ..methods.protocols import Columns, Method, PermutesDimension, TestsDimensi
 from ..numerics.arrays import Array
 from ..sample.resampling import pvalue, reaches
 from ..sample.sample import Source
-from ..smooth.search import LEVEL
+from ..smooth.path import LEVEL
 
 
 @dataclass(frozen=True)
@@ -117,15 +117,23 @@ def index_table(pvalues: Sequence[float]) -> Columns:
 
 
 def by_index_model(search: Search) -> Selection:
-    """The first d that the index model's test does not reject."""
-    choice = search.analysis.choice(search.most)
-    needed = choice.fitted.model.d
-    table = {"d": range(needed + 1)} | index_table(choice.pvalues)
+    """The first d past which no index is both significant and material."""
+    analysis = search.analysis
+    pvalues, observations, gains = zip(*analysis.steps(search.most), strict=True)
+    needed = len(pvalues) - 1
+    table = {"d": range(needed + 1)} | index_table(analysis.dimension_pvalues(needed + 1))
     notes = []
-    if min(choice.observations) < search.source.n:
-        table["observations"] = choice.observations
+    if not np.isnan(gains).all():
+        table["gain"] = gains
+    if min(observations) < search.source.n:
+        table["observations"] = observations
         notes.append("A test of d stops at a subsample of the observations if that is decisive.")
-    if choice.pvalues[-1] <= LEVEL:
+    if gains[-1] < analysis.min_gain:
+        notes.append(
+            f"A further index is significant, but adds {gains[-1]:.2%} to what is explained, which "
+            f"is under min_gain={analysis.min_gain:g}."
+        )
+    elif pvalues[-1] <= LEVEL:
         notes.append(
             f"The search stopped at the largest d that it tries, {needed}, and the response needs "
             "more. Give a larger d, or see select_dimension(max_d=)."

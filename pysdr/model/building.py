@@ -48,13 +48,17 @@ def _model(design: Design, method: Method) -> Model:
     return model
 
 
-def warn(model: Model) -> None:
-    """Of what the fit did without, at the line that called this function's caller."""
+def warn(fit: Fit) -> None:
+    """Of what the fit did without or doubts, at the line that called this function's caller."""
+    model = fit.model
     if model.design.losses.heavy:
         warnings.warn(model.design.losses.cause, SDRWarning, stacklevel=3)
     if aside := model.set_aside:
         named = checks.listing(f"{name} ({cause})" for name, cause in aside.items())
         warnings.warn(f"These predictors were set aside: {named}.", SDRWarning, stacklevel=3)
+    if fit.index_fit:
+        for note in (*model.code_notes, *fit.estimate.notes):
+            warnings.warn(note, SDRWarning, stacklevel=3)
 
 
 def _own_options(method: Method) -> dict[str, Any]:

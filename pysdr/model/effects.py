@@ -99,14 +99,6 @@ class Averages:
         return [label for target in self._targets for label in target.labels]
 
     @cached_property
-    def _is_stray(self) -> Array:
-        """Marks the rows that the index model left out."""
-        model = self.fit.model
-        sample = self._design.sample
-        fences = model.analysis.fences if model.has_analysis else None
-        return fences.strays(sample.select(model.active)) if fences else np.zeros(len(sample), bool)
-
-    @cached_property
     def _positions(self) -> Array:
         """A simple random sample of the rows, in random order; or else all of them."""
         sample = self._design.sample
@@ -114,10 +106,9 @@ class Averages:
         passes = 2 * (self.fit.d + others) + 1
         most = self.most or max(_LEAST_ROWS, _PASSES * len(sample) // passes)
         if len(sample) <= min(most, _GRADIENT_ROWS):
-            return np.flatnonzero(~self._is_stray)
+            return np.arange(len(sample))
         drawn = np.random.default_rng(0).choice(len(sample), min(most, len(sample)), replace=False)
-        positions = np.argsort(sample.y[:, 0])[drawn]
-        return positions[~self._is_stray[positions]]
+        return np.argsort(sample.y[:, 0])[drawn]
 
     @cached_property
     def rows(self) -> Sample:
@@ -184,7 +175,7 @@ class Averages:
         deviations = (average.by_row[-1] - means[-1][:, None]) * weights
         if rows.units is not None:
             deviations = np.array([np.bincount(rows.units, one) for one in deviations])
-        elif len(rows) + self._is_stray.sum() == self.fit.model.source.n_rows:
+        elif len(rows) == self.fit.model.source.n_rows:
             deviations /= np.sqrt(rows.frequencies)
         from_rows = (deviations**2).sum(axis=1)
         from_parameters = (average.errors**2).sum(axis=1)

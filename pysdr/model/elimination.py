@@ -7,7 +7,7 @@ import pandas as pd
 
 from .. import checks
 from ..progress import track
-from .fit import Fit
+from .fit import Fit, Model
 from .steps import refitted
 from .term_tests import CoordinateTest
 from .terms import droppable, find
@@ -42,5 +42,5 @@ def backward_elimination(
         worst = candidates.sort_values(["pvalue", "statistic"], ascending=[False, True]).index[0]
         dropped.append(terms[worst].label)
         terms = terms[:worst] + terms[worst + 1 :]
-        model = model.nested(model.design.with_terms(terms))
+        model = Model.of(model.design.with_terms(terms), model.method)
     return Path(tables, dropped, refitted(fit, model, "drop1()"))

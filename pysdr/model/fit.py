@@ -23,14 +23,15 @@ from ..numerics.subspaces import lengths
 from ..sample.sample import Source
 from ..smooth.fitted import Fitted
 from ..smooth.forecast import Forecast
+from ..smooth.predictors import likely_codes
+from ..smooth.stages import PILOT_ROWS
 
 
 @dataclass(frozen=True, eq=False)
 class Model:
     """`source` holds the design's `active` columns, prepared for the method.
 
-    The index model is also sought from the bases in `starts`. `parent` is a fit of it to these
-    rows, with the names of its columns, from which it may start if those include all of these.
+    The index model is also sought from the bases in `starts`.
     """
 
     design: Design
@@ -39,7 +40,6 @@ class Model:
     active: Array
     constant: Array
     starts: tuple[Array, ...] = ()
-    parent: tuple[Fitted, list[str]] | None = None
 
     @classmethod
     def of(cls, design: Design, method: Method) -> Model:
@@ -60,29 +60,20 @@ class Model:
             raise SDRError(f"The values of {name} are too large to square. Rescale it.")
         return cls(design, method, source.select(active), active, ~varies(sd**2, mean))
 
-    def nested(self, design: Design) -> Model:
-        """The model of other terms on the same rows, whose index model starts from this one's."""
-        model = Model.of(design, self.method)
-        fitted = self.analysis.chosen_so_far
-        return model if fitted is None else replace(model, parent=(fitted, self.names))
-
     @cached_property
     def analysis(self) -> Analysis:
         """The index model of these rows, which is the same whatever the method."""
         source = self.source
         if not isinstance(self.method, Index):
             source = self.design.sample.select(self.active)
-        families = self.index_method.families(source)
-        if self.parent is None or not set(self.names) <= set(self.parent[1]):
-            return Analysis(source, families, self.starts)
-        fitted, names = self.parent
-        return Analysis(source, families, (), fitted, pd.Index(names).get_indexer(self.names))
+        method = self.index_method
+        return Analysis(source, method.families(source), self.starts, method.min_gain)
 
     @property
     def index_method(self) -> Index:
         """The index method for these responses, with no penalty."""
         method = self.method if isinstance(self.method, Index) else Index()
-        return Index(method.suited(self.design.ordered, self.source).family)
+        return Index(method.suited(self.design.ordered, self.source).family, method.min_gain)
 
     @property
     def has_analysis(self) -> bool:
@@ -95,6 +86,19 @@ class Model:
     @cached_property
     def names(self) -> list[str]:
         return [self.design.columns[j].name for j in self.active]
+
+    @cached_property
+    def code_notes(self) -> list[str]:
+        """One for each predictor whose farthest values look like codes."""
+        if self.method.penalised:
+            return []
+        codes = likely_codes(self.source.subsample(PILOT_ROWS))
+        return [
+            f"{self.names[column]} has values far beyond all its others: "
+            f"{checks.listing(f'{value:g}' for value in values)}. They were fitted as they are. "
+            "If they stand for missing values, make them NaN."
+            for column, values in codes.items()
+        ]
 
     @property
     def set_aside(self) -> dict[str, str]:
@@ -169,7 +173,7 @@ class Fit:
         if not isinstance(method, Index):
             self.estimate = method.fit(source, d, seed)
         elif self.selection and model.has_analysis:
-            self.estimate = method.estimate(model.analysis.choice().fitted)
+            self.estimate = method.estimate(model.analysis.chosen)
         else:
             self.estimate = method.estimate(model.analysis.given(d))
 

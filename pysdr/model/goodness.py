@@ -12,10 +12,9 @@ from ..errors import Unavailable
 from ..numerics.arrays import Array
 from ..sample.needs import Needs
 from ..sample.sample import Sample
-from ..smooth.families import Continuous, Count, Family, Ordinal
+from ..smooth.families import Categorical
 from ..smooth.forecast import Forecast, Functional, Points
 from ..smooth.outcomes import Outcome, Survival
-from ..smooth.strays import Fences
 from .fit import Fit
 from .prediction import Predictor
 from .reduction import index
@@ -45,10 +44,10 @@ class Target(NamedTuple):
     def functional(self, forecast: Forecast) -> Functional:
         return partial(self._value, forecast.outcomes[self.response])
 
-    def _value(self, outcome: Any, eta: Array) -> Array:
+    def _value(self, outcome: Outcome, eta: Array) -> Array:
         if self.classes is None:
             return outcome.expected(eta)[None]
-        return outcome.family.probabilities(eta)[self.shown]
+        return outcome.probabilities(eta)[self.shown]
 
     def fitted(self, forecast: Forecast, points: Points) -> Array:
         """(outputs, rows)"""
@@ -59,7 +58,9 @@ class Target(NamedTuple):
         y = rows.y[:, self.response]
         if self.classes is None:
             return y[None]
-        codes = forecast.model.families[self.response].encode(y, None)
+        family = forecast.model.families[self.response]
+        assert isinstance(family, Categorical)
+        codes = family.codes(y)
         return (np.arange(len(self.classes))[self.shown, None] == codes).astype(float)
 
 
@@ -81,8 +82,13 @@ def _residuals(target: Target, forecast: Forecast, rows: Sample) -> Array:
         return target.observed(forecast, rows) - _fitted(target, forecast, rows)
     # Martingale residuals: the events that were seen, less the cumulative hazard.
     eta = forecast.apply(lambda eta: eta, Points.of(rows))
-    encoded = outcome.family.encode(rows.y[:, 0], rows.events)
-    survival = 1 - outcome.residuals.cdf(outcome.family.residuals(encoded, eta)[0])
+    cells = outcome.family.cells
+    times = rows.y[:, 0]
+    before, beyond = 1 - outcome.residuals.cdf(
+        outcome.errors_at(eta, np.array([cells.below(times), cells.above(times)]))
+    )
+    # An event that is tied with others comes, on average, midway through their cell.
+    survival = beyond + rows.events * (before - beyond) / 2
     return (np.log(np.maximum(survival, _LEAST_SURVIVAL)) + rows.events)[None]
 
 
@@ -119,11 +125,11 @@ def residuals(fit: Fit) -> pd.Series | pd.DataFrame:
 
 
 def _squares(
-    target: Target, forecast: Forecast, origin: Array, fences: Fences | None, rows: Sample
+    target: Target, forecast: Forecast, origin: Array, rows: Sample
 ) -> list[Array]:
     observed = target.observed(forecast, rows)
     errors = observed - _fitted(target, forecast, rows)
-    weights = fences.kept_weights(rows) if fences else rows.counts
+    weights = rows.counts
     shifted = observed - origin
     return [weights.sum(), errors**2 @ weights, shifted @ weights, shifted**2 @ weights]
 
@@ -137,21 +143,13 @@ def r_squared(fit: Fit) -> float | pd.Series:
             "the concordance."
         )
     forecast = fit.smoother.forecast
-    fences = fit.index_fit.reader.fences if fit.index_fit else None
     found = {}
     for target in targets(fit):
         origin = target.observed(forecast, source.resident)[:, :1]
-        of_rows = partial(_squares, target, forecast, origin, fences)
+        of_rows = partial(_squares, target, forecast, origin)
         size, left, sums, squares = source.total(of_rows)
         found[target.name] = float(1 - left.sum() / (squares - sums**2 / size).sum())
     return pd.Series(found, name="rsquared") if len(found) > 1 else found.popitem()[1]
-
-
-def _shape_parameters(family: Family) -> int:
-    """Those outside the smooth functions, whose two constants stand in for two thresholds."""
-    if isinstance(family, Ordinal):
-        return len(family.thresholds) - 2
-    return int(isinstance(family, Continuous | Count))
 
 
 def effective_df(fit: Fit) -> float:
@@ -161,10 +159,9 @@ def effective_df(fit: Fit) -> float:
     """
     smoother = fit.smoother
     smooth = smoother.state.effective_df
-    others = sum(map(_shape_parameters, smoother.model.families))
     # A smoother of given indices has none of the directions among its own parameters.
     columns = int(fit.directions.any(axis=1).sum())
-    others += fit.d * max(columns - len(smoother.model.directions), 0)
+    others = fit.d * max(columns - len(smoother.model.directions), 0)
     if not fit.model.source.needs & (Needs.CLUSTERS | Needs.SAMPLING_WEIGHTS):
         return smooth + others
     sandwich = smoother.sandwich

@@ -22,6 +22,7 @@ from ..methods.index.method import Index
 from ..numerics import separation
 from ..numerics.arrays import Array
 from ..sample.sample import Sample
+from ..smooth.ordered import Ordered
 from .fit import Fit
 from .reduction import in_memory, reduce
 lazy from .link_models import Cox, ProportionalOdds
@@ -38,19 +39,22 @@ _BFGS_STEPS = 200
 
 
 def family_of(fit: Fit, design: InMemory) -> str:
-    """That of the fit; for another left side, the one that the index model would read."""
+    """That of the fit, or the default for another left side, as far as statsmodels has it."""
     fitted = fit.model.design
     sample = design.sample
     (response,) = design.formula.responses
     if response in fitted.formula.responses and design.formula.event == fitted.formula.event:
         families = fit.model.index_method.families(fitted.sample)
-        name = families[fitted.formula.responses.index(response)].name
+        family = families[fitted.formula.responses.index(response)]
     else:
-        name = Index().suited(design.ordered, sample).families(sample)[0].name
-    # statsmodels has no model of numbers that pile up at a bound, or at a few of many values.
-    is_piled = name == "censored" and sample.events is None
-    is_heaped = name == "ordinal" and not sample.classes[0] and _has_many_values(sample.y[:, 0])
-    return "continuous" if is_piled or is_heaped else name
+        (family,) = Index().suited(design.ordered, sample).families(sample)
+    if not isinstance(family, Ordered):
+        return family.name
+    if family.survival:
+        return "censored"
+    if family.name == "ordinal" and (sample.classes[0] or not _has_many_values(sample.y[:, 0])):
+        return "ordinal"
+    return "count" if family.exposure and sample.has_offset else "continuous"
 
 
 def _has_many_values(y: Array) -> bool:

@@ -17,7 +17,7 @@ from ..numerics.arrays import Array
 from ..numerics.student import critical_value
 from ..smooth.families import Multinomial
 from ..smooth.forecast import Forecast, Points
-from ..smooth.outcomes import Classes, Numeric, Survival
+from ..smooth.outcomes import Survival, Transformed
 from .fit import Fit
 from .reduction import index
 
@@ -126,13 +126,10 @@ class Predictor:
         return codes
 
     def classes(self, response: int) -> pd.Index | None:
-        """The labels of a response whose family has few outcomes."""
-        outcome = self.forecast.outcomes[response]
-        if not isinstance(outcome, Classes):
-            return None
+        """The labels of a response that has few outcomes."""
+        values = self.forecast.outcomes[response].values
         levels = self.levels[response]
-        if levels is None:
-            values = outcome.family.values
+        if levels is None and values is not None:
             return pd.Index(values.astype(np.int64) if (values % 1 == 0).all() else values)
         return levels
 
@@ -143,8 +140,7 @@ class Predictor:
 
     def _chances(self, cases: Cases, response: int) -> Array:
         outcome = self.forecast.outcomes[response]
-        assert isinstance(outcome, Classes)
-        return self.forecast.apply(outcome.family.probabilities, cases.points, response)
+        return self.forecast.apply(outcome.probabilities, cases.points, response)
 
     def _by_response(self, each: Callable[[int], pd.DataFrame]) -> pd.DataFrame:
         if len(self.names) == 1:
@@ -200,7 +196,7 @@ class Predictor:
         def of(response: int) -> pd.DataFrame:
             outcome = forecast.outcomes[response]
             bounds = forecast.apply(partial(outcome.quantiles, levels=ends), cases.points, response)
-            if isinstance(outcome, Numeric | Survival):
+            if isinstance(outcome, Transformed):
                 lower, upper = forecast.band(cases.points, self._critical(level), response)
                 bounds = np.array([np.minimum(bounds[0], lower), np.maximum(bounds[1], upper)])
             return cases.frame(bounds, ["lower", "upper"])
@@ -228,5 +224,5 @@ class Predictor:
                 "predict_survival() needs Surv(time, event) on the left of the formula. Use "
                 "predict_quantile() for another response."
             )
-        functional = partial(outcome.survival, times=times)
+        functional = partial(outcome.survival, values=times)
         return cases.frame(self.forecast.apply(functional, cases.points), labels)

@@ -7,11 +7,11 @@ A discrete or censored response fixes only a range of ranks, and one is drawn fr
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import ndtr, ndtri
 lazy from scipy.stats import nbinom
 
 from ..numerics.arrays import Array
-from ..smooth.outcomes import Classes, Counts, Numeric, Outcome, Survival
+from ..smooth.outcomes import Classes, Counts, Outcome, Transformed
 
 # No rank is nearer 0 or 1 than this, which is 7 on the normal scale.
 _LEAST_RANK = 1e-12
@@ -29,14 +29,17 @@ def rank_range(outcome: Outcome, eta: Array, y: Array, events: Array | None) -> 
         return distribution.cdf(y - 1), distribution.cdf(y)
     if isinstance(outcome, Classes):
         chances = outcome.family.probabilities(eta)
-        own = (outcome.family.encode(y, None), np.arange(len(y)))
+        own = (outcome.family.codes(y), np.arange(len(y)))
         highest = np.cumsum(chances, axis=0)[own]
         return highest - chances[own], highest
-    assert isinstance(outcome, Numeric | Survival)
-    family = outcome.family
-    residual, side = family.residuals(family.encode(y, events), eta)
-    rank = np.exp(family.errors.log_tail(-residual))
-    return np.where(side < 0, 0, rank), np.where(side > 0, 1, rank)
+    assert isinstance(outcome, Transformed)
+    errors = _error_limits(outcome, eta, y, events).clip(-1e100, 1e100)
+    lowest, highest = ndtr(outcome.family.errors.score(errors))
+    return lowest, highest
+
+
+def _error_limits(outcome: Transformed, eta: Array, y: Array, events: Array | None) -> Array:
+    return outcome.errors_at(eta, outcome.family.cells.limits(y, events))
 
 
 def _drawn(lowest: Array, highest: Array, rng: np.random.Generator) -> Array:
@@ -54,13 +57,11 @@ def quantile_residuals(
 def moved(outcome: Outcome, eta: Array, y: Array, to: Array, rng: np.random.Generator) -> Array:
     """The responses that have the same ranks at another eta, `to`: partial residuals that allow
     for a change of spread, and of kind."""
-    if isinstance(outcome, Numeric):
-        family = outcome.family
-        residual, side = family.residuals(family.encode(y, None), eta)
-        rank = outcome.residuals.cdf(residual)
-        beyond = _drawn(np.where(side < 0, 0, rank), np.where(side > 0, 1, rank), rng)
-        residual = np.where(side == 0, residual, outcome.residuals.quantile(beyond))
-        return family.decode(to[0] + family.scale(to) * residual)
+    if isinstance(outcome, Transformed):
+        limits = _error_limits(outcome, eta, y, None)
+        lowest, highest = outcome.residuals.cdf(limits)
+        drawn = outcome.residuals.quantile(_drawn(lowest, highest, rng))
+        return outcome.with_errors(to, drawn.clip(*limits))
     ranks = _drawn(*rank_range(outcome, eta, y, None), rng)
     if isinstance(outcome, Counts):
         return _counts(outcome, to).ppf(ranks)

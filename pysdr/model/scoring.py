@@ -50,7 +50,9 @@ def _scores(families: tuple[Family, ...], predictions: list[Array], rows: Sample
     for family, y, predicted, is_label in zip(
         families, rows.y.T, predictions, labelled, strict=True
     ):
-        truth = np.eye(len(predicted))[family.encode(y, None)] if is_label else y[:, None]
+        truth = y[:, None]
+        if isinstance(family, Categorical) and is_label:
+            truth = np.eye(len(predicted))[family.codes(y)]
         if isinstance(family, Categorical) and not is_label:
             predicted = family.values[None] @ predicted
         errors = truth - predicted.T
@@ -61,8 +63,9 @@ def _scores(families: tuple[Family, ...], predictions: list[Array], rows: Sample
         return scores
     if not labelled[0]:
         scores |= {"r2": 1 - error, "median_error": _median(np.abs(errors[:, 0]), rows.weights)}
-    if labelled[0] or isinstance(families[0], Binary):
-        scores |= _of_classes(families[0].encode(rows.y[:, 0], None), predictions[0], rows.counts)
+    (family,) = families
+    if isinstance(family, Categorical) and (labelled[0] or isinstance(family, Binary)):
+        scores |= _of_classes(family.codes(rows.y[:, 0]), predictions[0], rows.counts)
     return scores
 
 

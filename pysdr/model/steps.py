@@ -53,8 +53,9 @@ class Neighbours:
     widest: Formula
     test: CoordinateTest
 
-    def model(self, near: Model, terms: Terms) -> Model:
-        return near.nested(self.first.design.with_formula(self.widest.with_terms(terms)))
+    def model(self, terms: Terms) -> Model:
+        design = self.first.design.with_formula(self.widest.with_terms(terms))
+        return Model.of(design, self.first.method)
 
     def absent(self, terms: Terms) -> list[Term]:
         present = {term.meaning for term in terms}
@@ -70,7 +71,7 @@ class Neighbours:
         tables = []
         for term in track(candidates, "Trying terms"):
             terms = with_term(model.design.formula.terms, term)
-            larger = self.model(model, terms)
+            larger = self.model(terms)
             tables.append(self.test.table(larger, [[terms.index(term)]], [term.label]))
         return pd.concat(tables)
 
@@ -111,7 +112,7 @@ class Walk:
         for i in ranked.index[(ranked["pvalue"] <= self.level) == adding]:
             if _key(targets[i]) not in self.visited:
                 self.moves.append((action, table.index[i], table["pvalue"].iloc[i]))
-                self.model = self.neighbours.model(self.model, targets[i])
+                self.model = self.neighbours.model(targets[i])
                 return True
         return False
 

@@ -96,5 +96,5 @@ def with_relatives(model: Model, hypotheses: Iterable[Array]) -> list[Hypothesis
         tested = set(columns.tolist())
         sharing = [users[name] for name in frozenset().union(*(variables[j] for j in tested))]
         related = np.array(sorted(tested.union(*sharing)))
-        found.append(Hypothesis(columns, related, derived=all(one - tested for one in sharing)))
+        found.append(Hypothesis(columns, related))
     return found

@@ -62,3 +62,8 @@ def summed(parts: Iterable[Sequence[Array]]) -> list[Array]:
     return reduce(
         lambda so_far, more: list(map(np.add, so_far, more, strict=True)), map(list, parts)
     )
+
+
+def bounded_exp(values: Array) -> Array:
+    """Within e^±30, so that a wild trial step cannot overflow."""
+    return np.exp(np.minimum(np.maximum(values, -30), 30))

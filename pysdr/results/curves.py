@@ -23,9 +23,8 @@ from ..model import ranks
 from ..numerics import empirical
 from ..numerics.arrays import Array, spaced
 from ..sample.needs import Needs
-from ..smooth.families import Censored
 from ..smooth.forecast import Points
-from ..smooth.outcomes import Classes, Counts, Survival
+from ..smooth.outcomes import Counts, Survival
 from .scene import Response, Scene
 
 # These change only the pictures, and were chosen by looking at them.
@@ -120,8 +119,8 @@ def _with_dots(
     if etas is not None:
         panel = replace(panel, observed=dots)
         y = ranks.moved(outcome, etas[0], y, etas[1], rng)
-    if isinstance(outcome, Classes):
-        y = y + _JITTER * np.diff(outcome.family.values).min() * rng.uniform(-1, 1, len(y))
+    if outcome.values is not None:
+        y = y + _JITTER * np.diff(outcome.values).min() * rng.uniform(-1, 1, len(y))
     return replace(panel, dots=replace(dots, y=y))
 
 
@@ -246,8 +245,8 @@ def residuals(scene: Scene) -> tuple[list[ResidualPanel], str]:
         quartiles = [Curve(middles, one) for one in np.transpose(heights)]
         dots = Dots(fitted, found, rows.weights)
         panels.append(ResidualPanel(response.name, label, dots, quartiles, _normal(scene, found)))
-        family = scene.forecast.model.families[response.position]
-        is_randomised |= isinstance(outcome, Classes | Counts) or isinstance(family, Censored)
+        lowest, highest = ranks.rank_range(outcome, eta, y, rows.events)
+        is_randomised |= bool((lowest < highest).any())
     note = "Solid lines are the residuals' quartiles, and dotted lines the model's. "
     if is_randomised:
         note += "Those of discrete or censored values are randomised."

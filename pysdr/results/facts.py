@@ -93,6 +93,6 @@ def _d(fit: Fit) -> str:
     if fit.selection:
         is_capped = fit.d == model.method.max_d(model.source) < fit.selection.d
         how = ", the most that it can find" if is_capped else f", chosen by {fit.selection.rule}"
-    if model.has_analysis and (needed := model.analysis.choice().fitted.model.d) != fit.d:
+    if model.has_analysis and (needed := model.analysis.chosen.model.d) != fit.d:
         how += f"; the index model's tests would choose {needed}"
     return f"d = {fit.d}{how}"

@@ -129,7 +129,7 @@ def adjusted(table: pd.DataFrame, adjust: str) -> tuple[pd.DataFrame, str]:
 
 def _index_dimension_test(fit: Fit, max_d: int | None) -> HypothesisTest:
     model = fit.model
-    default = max(_LEAST_NULLS, model.analysis.choice().fitted.model.d + 1, fit.d + 1)
+    default = max(_LEAST_NULLS, model.analysis.chosen.model.d + 1, fit.d + 1)
     count = dimension.largest(model.index_method, model.source, max_d, default)
     found = dimension.index_table(model.analysis.dimension_pvalues(count))
     table = pd.DataFrame(found, pd.RangeIndex(count, name="d"))

@@ -699,7 +699,7 @@ class SDRResults:
         'M ~ L + log(S)'
         """
         fit = building.updated(self._fit, formula, caller(), options)
-        building.warn(fit.model)
+        building.warn(fit)
         return SDRResults(fit)
 
     def add1(

@@ -69,7 +69,7 @@ class Response:
 
     def codes(self, y: Array) -> Array:
         assert isinstance(self.outcome, Classes)
-        return self.outcome.family.encode(y, None)
+        return self.outcome.family.codes(y)
 
 
 @dataclass(frozen=True, eq=False)

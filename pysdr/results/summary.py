@@ -17,8 +17,7 @@ from ..model.fit import Fit, normalise, unit
 from ..model.loadings import COVARIATES, Loadings
 from ..model.term_tests import CoordinateTest
 from ..numerics.arrays import Array
-from ..smooth.families import Categorical, Censored, Continuous, Count, Family
-from ..smooth.strays import GAP
+from ..smooth.families import Family
 from .choice import DimensionChoice
 from .facts import facts
 from .hypotheses import coordinate_test, shown
@@ -103,7 +102,7 @@ def _agreement(fit: Fit) -> tuple[dict[str, str], list[str]]:
     """How near another method's indices are to those that the index model finds."""
     if not fit.d or fit.index_fit or not fit.model.has_analysis:
         return {}, []
-    fitted = fit.model.analysis.choice().fitted
+    fitted = fit.model.analysis.chosen
     if not fitted.model.d:
         return {}, []
     whitened = np.linalg.solve(fitted.reader.coding.root, fit.directions)
@@ -163,7 +162,7 @@ def _estimates(loadings: Loadings) -> Part:
         tables.append(_table(title, table.loc[COVARIATES]))
         if (tests := loadings.covariate_tests())["df"].max() > 1:
             tables.append(_table("Wald test of each covariate term", tests))
-    notes = _strays(fit) + _collinearity(fit) + _covariate_scale(fit)
+    notes = fit.model.code_notes + _collinearity(fit) + _covariate_scale(fit)
     if fit.d and not fit.index_fit:
         notes.append(
             "Standard errors and intervals come from the index model, and widen to allow for this "
@@ -175,21 +174,11 @@ def _estimates(loadings: Loadings) -> Part:
 
 
 def _covariate_title(families: Sequence[Family]) -> str:
-    return "Covariates, as " + " or ".join(dict.fromkeys(map(_covariate_unit, families)))
-
-
-def _covariate_unit(family: Family) -> str:
-    if isinstance(family, Categorical):
-        return "log odds ratios"
-    if isinstance(family, Count):
-        return "log rate ratios"
-    if isinstance(family, Censored):
-        return "log time ratios" if family.survival else "shifts in the uncensored response"
-    return "shifts in the typical response"
+    return "Covariates, as " + " or ".join(dict.fromkeys(one.covariate_unit for one in families))
 
 
 def _covariate_scale(fit: Fit) -> list[str]:
-    is_numeric = any(type(family) is Continuous for family in fit.model.analysis.families)
+    is_numeric = any(family.name == "continuous" for family in fit.model.analysis.families)
     if not (is_numeric and fit.model.design.covariate_columns):
         return []
     return [
@@ -199,7 +188,7 @@ def _covariate_scale(fit: Fit) -> list[str]:
 
 
 def _cautions(fit: Fit) -> list[str]:
-    needed = fit.model.analysis.choice().fitted.model.d
+    needed = fit.model.analysis.chosen.model.d
     if fit.d > needed:
         extra = " and ".join(fit.direction_names[needed:])
         return [f"{extra} may be noise, and intervals for noise mean little."]
@@ -208,19 +197,6 @@ def _cautions(fit: Fit) -> list[str]:
     if 1 < fit.d == fit.model.source.p:
         return ["The directions span all the predictors, so they have no error."]
     return []
-
-
-def _strays(fit: Fit) -> list[str]:
-    fitted = fit.model.analysis.choice().fitted
-    fences = fitted.reader.fences
-    if fences is None:
-        return []
-    names = checks.listing(np.array(fit.model.names)[fences.columns], _MOST_NAMED)
-    return [
-        f"The index model and its tests leave out {fitted.n_strays:,} of the rows, in which "
-        f"{names} is over {GAP} times as far out as in any other. If that is a code for a missing "
-        "value, make it NaN. If it is real, take a logarithm."
-    ]
 
 
 def _collinearity(fit: Fit) -> list[str]:

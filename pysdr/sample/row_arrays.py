@@ -48,6 +48,8 @@ class RowArrays:
     covariates: Array | None = None
     """(rows, k): columns that enter linearly, outside the indices."""
     offset: Array | None = None
+    offset_is_log: bool = False
+    """Whether the offset is written as a logarithm, and the response is not."""
     expansions: Array | None = None
     """In a subsample: how many of its source's observations each one stands for."""
     in_order: bool = False

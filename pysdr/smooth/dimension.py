@@ -6,6 +6,7 @@ import numpy as np
 
 from ..numerics.arrays import Array
 from ..numerics.simes import simes
+from .basis import MOST_CONTRASTS
 from .evaluation import Evaluation
 from .sandwich import Sandwich
 from .score_test import Block, block_pvalues
@@ -13,21 +14,13 @@ from .spline import softened
 
 # All products are tried among this many principal components: 45 features.
 _CROSSED = 9
-# A trend may vary with the indices, and with this many of the group contrasts.
-_CONTRASTS = 4
 # It keeps what little is left of a predictor that is nearly an index from being scaled up.
 _LEAST_VARIANCE = 0.05
-# Shares of the level. The simplest departures, which are also the commonest, get the most.
-_TREND = 0.4
-_PRODUCT = 0.2
-_SQUARE = 0.1
-_SCALE_TREND = 0.25
-_SCALE_SQUARE = 0.05
 
 
 def bounded_factors(at: Evaluation, centre: Array) -> Array:
     """(k, rows): a constant, and bounded functions of the indices and the first group contrasts."""
-    inputs = (at.inputs - centre)[: at.model.d + _CONTRASTS]
+    inputs = (at.inputs - centre)[: at.model.d + MOST_CONTRASTS]
     return np.vstack([np.ones(len(at.rows)), softened(inputs, 2 * np.sqrt(max(len(inputs), 1)))])
 
 
@@ -41,33 +34,27 @@ class _Departures:
     columns: Array
 
     def __call__(self, at: Evaluation) -> list[Block]:
-        rest = softened(at.left_out, 2 * np.sqrt(len(at.left_out)))
+        rest = softened(at.clipped_left_out, 2 * np.sqrt(at.model.n_others))
         factors = bounded_factors(at, self.centre)
         leading = self.components @ rest
         products = np.vstack([leading[j:] * one for j, one in enumerate(leading)])
         squares = (self.columns @ rest) ** 2
         blocks = []
         for function, smooth in enumerate(at.model.smooths):
-            if smooth.is_scale:
-                blocks += [
-                    Block(function, rest, _SCALE_TREND),
-                    Block(function, squares, _SCALE_SQUARE),
-                ]
-            else:
-                blocks += [
-                    Block(function, rest, _TREND, factors),
-                    Block(function, products, _PRODUCT),
-                    Block(function, squares, _SQUARE),
-                ]
+            blocks.append(Block(function, rest, factors=None if smooth.is_scale else factors))
+            blocks.append(Block(function, squares))
+            if not smooth.is_scale:
+                blocks.append(Block(function, products))
         return blocks
 
 
 def dimension_pvalue(sandwich: Sandwich) -> float:
     at = sandwich.state.at
-    if not len(at.left_out):
+    if not at.model.n_others:
         return 1.0
-    columns = at.model.others.T @ sandwich.data.columns
-    components = np.linalg.svd(columns, full_matrices=False).U[:, :_CROSSED].T
+    columns = at.model.others.T @ sandwich.data.layout.probes
+    axes, lengths, _ = np.linalg.svd(columns, full_matrices=False)
+    components = axes[:, : min(_CROSSED, max(np.count_nonzero(lengths > 1e-6), 1))].T
     columns = columns / np.sqrt(np.vecdot(columns.T, columns.T) + _LEAST_VARIANCE)
     centre = at.rows.mean(at.inputs)
     pvalue = simes(*block_pvalues(sandwich, _Departures(centre, components, columns.T)))

@@ -1,95 +1,90 @@
-"""The standardised errors of a numeric response: Student's t, perhaps with gross outliers."""
+"""The law of an ordered response's standardised error z, as the map to its normal score."""
 
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import betaln, stdtr
+from scipy.special import log_expit, ndtri_exp
 
 from ..numerics.arrays import Array
 
-# Outliers follow a Cauchy distribution this many times as wide as the other errors.
-_OUTLIER_WIDTH = 15.0
-# Nodes for integrals over the errors, equally spaced in asinh.
-_NODES = np.linspace(-12, 12, 801)
+# The degrees of freedom that each tail has before any data are seen.
+_USUAL_DF = 10.0
 
 
-class Expectations(NamedTuple):
-    """Fisher's information for the location and for the log scale; the mean square of
-    `Errors.weight`; and the upper quartile."""
+class Bend(NamedTuple):
+    """The derivatives of a function of the error: in z (rows,), and in the shapes (k, rows)."""
 
-    location: float
-    scale: float
-    squared_weight: float
-    quartile: float
+    in_error: Array
+    in_shapes: Array
 
 
-@dataclass(frozen=True)
+def log_normal_density(score: Array) -> Array:
+    return -(score * score + np.log(2 * np.pi)) / 2
+
+
+@dataclass(frozen=True, eq=False)
 class Errors:
-    """The default is the robust choice of Lange, Little and Taylor (1989)."""
+    """The score is sqrt(df log(1 + z²/df)), Wallace's (1959) approximation to Student's t.
 
-    df: float = 4.0
-    outliers: float = 0.0
+    Each tail has its own df: `shapes` holds log(usual df / df), below and above. Unlike t itself,
+    this law has closed derivatives in df for an interval as well as for a point.
+    """
 
-    def _densities(self, squares: Array) -> tuple[Array, Array]:
-        """The two components of the density, each times its share."""
-        wide = self.outliers * _OUTLIER_WIDTH / np.pi / (_OUTLIER_WIDTH**2 + squares)
-        return (1 - self.outliers) * np.exp(self._log_t(squares)), wide
+    shapes: Array = field(default_factory=lambda: np.zeros(2))
 
-    def _log_t(self, squares: Array) -> Array:
-        constant = -betaln(self.df / 2, 0.5) - np.log(self.df) / 2
-        return constant - (self.df + 1) / 2 * np.log1p(squares / self.df)
+    def _heaviness(self, side: Array) -> Array:
+        """1 / df, on the side of each value."""
+        below, above = np.exp(self.shapes) / _USUAL_DF
+        return np.where(side < 0, below, above)
 
-    def log_density(self, residual: Array) -> Array:
-        squares = residual * residual
-        return np.log(np.add(*self._densities(squares))) if self.outliers else self._log_t(squares)
+    def _squares(self, z: Array) -> tuple[Array, Array]:
+        """z²/df, kept from zero so that it can divide, and the logarithm of one more."""
+        squares = self._heaviness(z) * z * z + 1e-10
+        return squares, np.log1p(squares)
 
-    def weight(self, residual: Array) -> Array:
-        """Minus the slope of the log density, over the residual."""
-        squares = residual * residual
-        weight = (self.df + 1) / (self.df + squares)
-        if not self.outliers:
-            return weight
-        core, wide = self._densities(squares)
-        return (core * weight + wide * 2 / (_OUTLIER_WIDTH**2 + squares)) / (core + wide)
+    def score(self, z: Array) -> Array:
+        squares, logs = self._squares(z)
+        return z * np.sqrt(logs / squares)
 
-    def log_tail(self, residual: Array) -> Array:
-        """The logarithm of the chance of a larger error."""
-        core = (1 - self.outliers) * stdtr(self.df, -residual)
-        wide = self.outliers * np.arctan2(_OUTLIER_WIDTH, residual) / np.pi
-        return np.log(np.maximum(core + wide, np.finfo(float).tiny))
+    def log_slope(self, z: Array) -> Array:
+        squares, logs = self._squares(z)
+        return np.log(squares / logs) / 2 - logs
 
-    def atoms(self) -> tuple[Array, Array]:
-        """Values and masses of a discrete distribution that stands for this one."""
-        values = np.sinh(_NODES)
-        masses = np.exp(self.log_density(values)) * np.cosh(_NODES)
-        return values, masses / masses.sum()
+    def score_bend(self, z: Array, score: Array) -> Bend:
+        slope = np.exp(self.log_slope(z))
+        return Bend(slope, _by_side(z, (z * slope - score) / 2))
 
-    @property
-    def expectations(self) -> Expectations:
-        return _expectations(self)
+    def log_slope_bend(self, z: Array) -> Bend:
+        squares, logs = self._squares(z)
+        share = squares / (1 + squares)
+        in_shape = (1 - share / logs) / 2 - share
+        return Bend(2 * self._heaviness(z) * z * in_shape / squares, _by_side(z, in_shape))
+
+    def at_score(self, score: Array) -> Array:
+        """The errors that have these normal scores."""
+        heaviness = self._heaviness(score)
+        squares = np.expm1(np.minimum(heaviness * score * score, 400)) / heaviness
+        return np.sign(score) * np.sqrt(squares)
 
     def describe(self) -> str:
-        outliers = f" and {self.outliers:.0%} outliers" if self.outliers else ""
-        return f"t errors on {self.df:g} df{outliers}"
+        below, above = _USUAL_DF / np.exp(self.shapes)
+        return f"errors like t on {below:.3g} df below and {above:.3g} above"
 
 
-@cache
-def _expectations(errors: Errors) -> Expectations:
-    values, masses = errors.atoms()
-    weight = errors.weight(values)
-    return Expectations(
-        location=float(masses @ (weight * values) ** 2),
-        scale=float(masses @ (weight * values**2 - 1) ** 2),
-        squared_weight=float(masses @ weight**2),
-        quartile=float(np.interp(0.75, np.cumsum(masses) - masses / 2, values)),
-    )
+def _by_side(z: Array, values: Array) -> Array:
+    return np.array([values * (z < 0), values * (z > 0)])
 
 
-# From nearly normal to Cauchy, and then a light-tailed core among more and more outliers.
-CANDIDATES = (
-    *(Errors(df) for df in (60, 15, 7, 4, 2.5, 1.5, 1)),
-    *(Errors(20, outliers) for outliers in (0.01, 0.04, 0.12, 0.25)),
-    *(Errors(4, outliers) for outliers in (0.04, 0.12, 0.25)),
-)
+@dataclass(frozen=True, eq=False)
+class Logistic(Errors):
+    """For ordered classes, which are always intervals. It has no shape."""
+
+    shapes: Array = field(default_factory=lambda: np.zeros(0))
+
+    def score(self, z: Array) -> Array:
+        return -np.sign(z) * ndtri_exp(log_expit(-np.abs(z)))
+
+    def score_bend(self, z: Array, score: Array) -> Bend:
+        log_slope = log_expit(z) + log_expit(-z) - log_normal_density(score)
+        return Bend(np.exp(np.minimum(log_slope, 0)), np.zeros((0, len(z))))

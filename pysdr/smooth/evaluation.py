@@ -25,9 +25,13 @@ class Surface:
     ):
         self.model = model
         self.inputs = inputs
-        self.linear = np.concatenate([np.ones((1, inputs.shape[1])), inputs, covariates])
         self._compression = Compression(inputs[: model.d], model.reach)
-        compressed = np.concatenate([self._compression.points, inputs[model.d :]])
+        indices = self._compression.points
+        contrasts = inputs[model.d :]
+        excess = inputs[: model.d] - indices
+        constant = np.ones((1, inputs.shape[1]))
+        self.linear = np.concatenate([constant, indices, excess, contrasts, covariates])
+        compressed = np.concatenate([indices, contrasts])
         room = (scratch or Scratch()).array(2, len(model.knots), inputs.shape[1])
         self.distances = distances(model.knots, compressed, out=room[0])
         self.kernel = np.square(self.distances, out=room[1])
@@ -35,7 +39,7 @@ class Surface:
         self.eta = np.array([self._value(smooth) for smooth in model.smooths])
         if offset is not None:
             for family, own in model.responses():
-                self.eta[own] += np.outer(np.logical_not(family.is_scale), offset / family.unit)
+                self.eta[own.start] += family.offset_weight * offset
 
     def _value(self, smooth: Smooth) -> Array:
         trend = smooth.coefficients[: smooth.linear] @ self.linear
@@ -44,7 +48,7 @@ class Surface:
     @property
     def smooth_values(self) -> Array:
         """(functions, rows): eta, less the covariates' part. Any offset stays in."""
-        covariates = self.linear[1 + len(self.inputs) :]
+        covariates = self.linear[1 + self.model.d + len(self.inputs) :]
         blocks = self.model.covariate_blocks(len(covariates))
         parameters = self.model.parameters
         return self.eta - np.array([parameters[block] for block in blocks]) @ covariates
@@ -60,8 +64,9 @@ class Surface:
             knots = self.model.knots[: len(heights), :d]
             factors = np.concatenate([heights[None], knots.T * heights])
             sums = factors @ self.distances[: len(heights)]
-            slope[:] = self._compression.chained(sums[0] * self._compression.points - sums[1:])
-            slope += smooth.coefficients[1 : 1 + d, None]
+            within, beyond = smooth.coefficients[1 : 1 + 2 * d].reshape(2, d, 1)
+            compressed = sums[0] * self._compression.points - sums[1:] + within - beyond
+            slope[:] = self._compression.chained(compressed) + beyond
         return found
 
     @cached_property
@@ -74,10 +79,13 @@ class Surface:
 
 
 class Evaluation(Surface):
-    """A model on some rows, with the derivatives of its likelihood in the parameters."""
+    """A model on some rows, with the derivatives of its likelihood in the parameters.
+
+    A row's likelihood depends on them through its own coordinates: eta, and then the shapes.
+    """
 
     def __init__(self, model: Model, rows: Rows) -> None:
-        inputs = np.concatenate([(rows.root @ model.directions).T @ rows.x, rows.contrasts])
+        inputs = np.concatenate([rows.indices(model.directions), rows.contrasts])
         super().__init__(model, inputs, rows.covariates, rows.offset, rows.scratch)
         self.rows = rows
 
@@ -86,104 +94,125 @@ class Evaluation(Surface):
             yield family, target, own
 
     @cached_property
-    def log_likelihoods(self) -> Array:
-        """Of each row. Several responses count as independent given the indices."""
-        each = [one.log_likelihood(target, self.eta[own]) for one, target, own in self.responses()]
-        return sum(each[1:], each[0])
-
-    @property
     def log_likelihood(self) -> float:
-        return float(self.log_likelihoods @ self.rows.weights)
+        """Several responses count as independent given the indices."""
+        each = (one.log_likelihood(target, self.eta[own]) for one, target, own in self.responses())
+        return float(sum(one @ self.rows.weights for one in each))
 
     @cached_property
-    def _derivatives(self) -> list[tuple[slice, Derivatives]]:
-        return [
-            (own, family.derivatives(target, self.eta[own]))
-            for family, target, own in self.responses()
-        ]
+    def derivatives(self) -> list[tuple[Array, Derivatives]]:
+        """For each response: the positions of its coordinates, and its derivatives in them."""
+        to_coordinates = len(self.eta) - self.model.shapes.start
+        found = []
+        for (family, y, own), shapes in zip(self.responses(), self.model.shape_blocks, strict=True):
+            coordinates = np.r_[own, np.r_[shapes] + to_coordinates]
+            found.append((coordinates, family.derivatives(y, self.eta[own])))
+        return found
 
     @cached_property
     def score(self) -> Array:
-        """(functions, rows): the derivatives of each row's log-likelihood in eta."""
-        return np.concatenate([derivatives.score for _, derivatives in self._derivatives])
+        """(coordinates, rows): the derivatives of each row's log-likelihood."""
+        order = np.argsort(np.concatenate([own for own, _ in self.derivatives]))
+        return np.concatenate([one.score for _, one in self.derivatives])[order]
 
     def times_information(self, shifts: Array) -> Array:
-        """Each row's information in eta, times that row's column of `shifts` (functions, rows)."""
-        found = np.empty(self.eta.shape)
-        for own, (_, diagonal, coupling, sign) in self._derivatives:
-            found[own] = diagonal * shifts[own]
-            if coupling is not None:
-                found[own] += sign * coupling * (coupling * shifts[own]).sum(axis=0)
+        """Each row's information, times that row's column of `shifts` (coordinates, rows)."""
+        found = np.zeros(shifts.shape)
+        for own, (_, diagonal, roots, sign, _) in self.derivatives:
+            functions = own[: len(diagonal)]
+            found[functions] = diagonal * shifts[functions]
+            for root in roots:
+                found[own] += root * (sign * np.einsum("kn,kn->n", root, shifts[own]))
         return found
 
     @cached_property
     def own_information(self) -> Array:
         """(functions, rows): the diagonal of each row's information in eta."""
-        return np.concatenate(
-            [
-                diagonal if coupling is None else diagonal + sign * coupling**2
-                for _, (_, diagonal, coupling, sign) in self._derivatives
-            ]
-        )
+        each = [
+            diagonal + sign * sum(root[: len(diagonal)] ** 2 for root in roots)
+            for _, (_, diagonal, roots, sign, _) in self.derivatives
+        ]
+        return np.concatenate(each)
 
     @cached_property
     def left_out(self) -> Array:
         """(p - d, rows): the predictors along the directions that the indices leave out."""
-        return (self.rows.root @ self.model.others).T @ self.rows.x
+        return self.rows.indices(self.model.others)
 
-    def _tangent_rows(self, slopes: Array) -> Array:
-        return (slopes[:, None] * self.left_out).reshape(-1, len(self.rows))
+    @property
+    def clipped_left_out(self) -> Array:
+        return self.left_out if self.rows.limits is None else self.model.others.T @ self.rows.z
 
-    @cached_property
-    def designs(self) -> list[Array]:
-        """For each function: the derivatives of its eta in its coefficients, then in T."""
-        pairs = zip(self.bases, self.slopes, strict=True)
-        return [np.concatenate([basis, self._tangent_rows(slopes)]) for basis, slopes in pairs]
-
-    @cached_property
-    def positions(self) -> list[Array]:
-        """For each function: the parameter that each row of its design belongs to."""
-        every = np.arange(self.model.tangent.stop)
-        tangent = every[self.model.tangent]
-        return [np.concatenate([every[block], tangent]) for block in self.model.blocks]
+    def _design(self, coordinates: Array, values: Array) -> tuple[Array, Array]:
+        """Derivatives (k, rows) in those `coordinates`, as ones in the parameters that they
+        involve: the positions of those, and (positions, rows)."""
+        model = self.model
+        count = np.count_nonzero(coordinates < len(self.eta))
+        functions = coordinates[:count]
+        shapes = coordinates[count:] + (model.shapes.start - len(self.eta))
+        tangent = model.tangent if count else slice(0)
+        positions = np.r_[*(model.blocks[j] for j in functions), shapes, tangent]
+        design = np.empty((len(positions), len(self.rows)))
+        done = 0
+        for function, value in zip(functions, values, strict=False):
+            basis = self.bases[function]
+            np.multiply(basis, value, out=design[done : done + len(basis)])
+            done += len(basis)
+        design[done : done + len(shapes)] = values[count:]
+        if count:
+            slopes = np.einsum("fan,fn->an", self.slopes[functions], values[:count])
+            room = design[done + len(shapes) :].reshape(model.d, model.n_others, len(self.rows))
+            np.multiply(slopes[:, None], self.left_out, out=room)
+        return positions, design
 
     def chain(self, values: Array) -> Array:
-        """(parameters, rows): derivatives in eta (functions, rows), as ones in the parameters."""
-        parts = [basis * value for basis, value in zip(self.bases, values, strict=True)]
-        slopes = np.einsum("fan,fn->an", self.slopes, values)
-        return np.concatenate([*parts, self._tangent_rows(slopes)])
+        """(parameters, rows): derivatives in the coordinates, as ones in the parameters."""
+        return self._design(np.arange(len(values)), values)[1]
 
     def total(self, values: Array) -> Array:
         """The weighted sum over the rows of `chain(values)`, which is never formed."""
-        weighted = values * self.rows.weights
+        weighted = values[: len(self.eta)] * self.rows.weights
         parts = []
         for smooth, value in zip(self.model.smooths, weighted, strict=True):
             parts.append(self.linear @ value)
             parts.append(self.kernel[: len(smooth.heights)] @ value @ smooth.height_basis)
+        shapes = values[len(self.eta) :] @ self.rows.weights
         slopes = np.einsum("fan,fn->an", self.slopes, weighted)
         tangent = slopes @ self.rows.x.T @ self.rows.root @ self.model.others
-        return np.concatenate([*parts, tangent.ravel()])
+        return np.concatenate([*parts, shapes, tangent.ravel()])
+
+    def index_shift(self, steps: Array) -> Array:
+        """(d, rows): the change of the indices, from a step (parameters, rows) for each row."""
+        tangent = steps[self.model.tangent].reshape(self.model.d, *self.left_out.shape)
+        return np.einsum("apn,pn->an", tangent, self.left_out)
 
     def shift(self, steps: Array) -> Array:
-        """(functions, rows): the first-order change of eta, from a step for each row."""
-        pairs = zip(self.designs, self.positions, strict=True)
-        return np.array([np.einsum("kn,kn->n", design, steps[at]) for design, at in pairs])
+        """(coordinates, rows): their first-order change, from a step for each row."""
+        pairs = zip(self.bases, self.model.blocks, strict=True)
+        eta = np.array([np.einsum("kn,kn->n", basis, steps[block]) for basis, block in pairs])
+        eta += np.einsum("fan,an->fn", self.slopes, self.index_shift(steps))
+        return np.concatenate([eta, steps[self.model.shapes]])
+
+    def _weighted_design(self, coordinates: Array, root: Array) -> tuple[Array, Array]:
+        used = root.any(axis=1)
+        return self._design(coordinates[used], root[used] * np.sqrt(self.rows.weights))
+
+    @cached_property
+    def root_designs(self) -> list[list[tuple[Array, Array]]]:
+        """For each response, each root of its rows' weighted information in the parameters."""
+        return [
+            [self._weighted_design(own, root) for root in derivatives.roots]
+            for own, derivatives in self.derivatives
+        ]
 
     @cached_property
     def information(self) -> Array:
         """(parameters, parameters), without the penalty."""
-        weights = self.rows.weights
         found = np.zeros((self.model.tangent.stop,) * 2)
-        for own, (_, diagonal, coupling, sign) in self._derivatives:
-            for design, at, row in zip(
-                self.designs[own], self.positions[own], diagonal, strict=True
-            ):
-                if row.any():
-                    weighted = design * np.sqrt(weights * row)
-                    found[at[:, None], at] += weighted @ weighted.T
-            if coupling is not None:
-                padded = np.zeros(self.eta.shape)
-                padded[own] = coupling * np.sqrt(weights)
-                weighted = self.chain(padded)
-                found += sign * (weighted @ weighted.T)
+        for (own, derivatives), roots in zip(self.derivatives, self.root_designs, strict=True):
+            for positions, design in roots:
+                found[positions[:, None], positions] += derivatives.sign * (design @ design.T)
+            for j, diagonal in enumerate(derivatives.diagonal):
+                positions, design = self._weighted_design(own[j : j + 1], np.sqrt(diagonal)[None])
+                found[positions[:, None], positions] += design @ design.T
         return found

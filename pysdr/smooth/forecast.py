@@ -10,13 +10,14 @@ from ..numerics.arrays import Array, blocks
 from ..sample.sample import Sample
 from .envelope import Envelope
 from .evaluation import Surface
-from .ladder import Coding
 from .model import Model
+from .ordered import Ordered
 from .outcomes import Outcome
+from .predictors import Coding
 from .rows import BLOCK_ROWS
 
 # Of central differences in eta.
-_STEP = 1e-5
+STEP = 1e-5
 
 Functional = Callable[[Array], Array]
 """Maps one response's eta (functions, rows) to values (outputs, rows)."""
@@ -44,7 +45,7 @@ class Forecast:
     Attributes
     ----------
     model
-        After the likelihood's functions it has a least-squares mean for each numeric response.
+        After the likelihood's functions it has the least-squares mean of any `Blended` outcome.
     functions
         For each response, the positions of its functions in `model`.
     low, high : (d, 1)
@@ -98,14 +99,22 @@ class Forecast:
         eta = np.where(is_scale, np.clip(eta, *self.scale_range), eta)
         if points.offset is not None:
             for family, own in zip(self.model.families, self.functions, strict=True):
-                eta[own] += ~is_scale[own] * points.offset / family.unit
+                eta[own] += ~is_scale[own] * points.offset * family.offset_weight
         return surface, eta
+
+    def _own(self, eta: Array, points: Points, response: int) -> Array:
+        """What that response's outcome takes."""
+        family = self.model.families[response]
+        own = eta[self.functions[response]]
+        if not (isinstance(family, Ordered) and family.exposure):
+            return own
+        return np.vstack([own, family.log_exposure(points.offset) + np.zeros(len(points.x))])
 
     def apply(self, functional: Functional, points: Points, response: int = 0) -> Array:
         """(outputs, rows): the `functional` of that response's eta."""
-        parts = blocks(len(points.x), BLOCK_ROWS) or [slice(0)]
-        own = self.functions[response]
-        return np.hstack([functional(self._surface(points.part(rows))[1][own]) for rows in parts])
+        parts = map(points.part, blocks(len(points.x), BLOCK_ROWS) or [slice(0)])
+        etas = (self._own(self._surface(part)[1], part, response) for part in parts)
+        return np.hstack([functional(eta) for eta in etas])
 
     def expected(self, points: Points, response: int = 0) -> Array:
         """(rows,): the mean, or the median of a survival time."""
@@ -128,13 +137,13 @@ class Forecast:
     ) -> tuple[Surface, Array]:
         """The surface, and the derivatives (functions, outputs, rows) in the likelihood's eta."""
         surface, eta = self._surface(points)
-        own = self.functions[response]
+        own = self._own(eta, points, response)
         count = len(self.model.families[response].is_scale)
         # A least-squares mean estimates the same function as the location, and errs with it.
-        nudges = np.eye(count, len(own))[..., None] * _STEP
-        nudges[0, count:] = _STEP
-        changes = [functional(eta[own] + one) - functional(eta[own] - one) for one in nudges]
-        return surface, np.array(changes) / (2 * _STEP)
+        nudges = np.eye(count, len(own))[..., None] * STEP
+        nudges[0, count : len(self.functions[response])] = STEP
+        changes = [functional(own + one) - functional(own - one) for one in nudges]
+        return surface, np.array(changes) / (2 * STEP)
 
     def _gradients(
         self, functional: Functional, points: Points, response: int, weights: Array | None = None
@@ -155,7 +164,7 @@ class Forecast:
         found = np.zeros((in_eta.shape[1], size + self.model.directions.size, width))
         for function, change in zip(own, in_eta, strict=True):
             basis = surface.bases[function].copy()
-            basis[1 : 1 + len(t)] = t
+            basis[1 : 1 + len(t)] += t - surface.inputs[: len(t)]
             found[:, self.model.blocks[function]] = products(change, basis)
         slopes = np.einsum("fon,fan->oan", in_eta, surface.slopes[own])
         if weights is None:

@@ -1,11 +1,11 @@
 """The parameters of an index model.
 
-The vector of parameters holds each smooth function's coefficients in turn, and then the tangent
-coordinates T, (d, p - d), of the directions B + complement(B) T'.
+The vector of parameters holds each smooth function's coefficients in turn, each family's shapes,
+and then the tangent coordinates T, (d, p - d), of the directions B + complement(B) T'.
 """
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import accumulate, pairwise
 
@@ -14,46 +14,23 @@ import numpy as np
 from ..numerics.arrays import Array
 from ..numerics.linalg import complement
 from .families import Family
+from .predictors import Levels
 from .spline import REACH
-
-# Prior precisions, for standardised inputs. A standard deviation of 10 keeps the log odds of
-# separable classes finite and hardly moves any other fit; a log scale seldom has a slope over 1.
-_LINEAR_PRECISION = 0.01
-_SCALE_SLOPE_PRECISION = 2.0
-# Where nothing can separate, an effect may be of any size.
-_FLAT_PRECISION = 1e-8
-# Levenberg's damping of the directions: as if each step had a prior sd of half a radian.
-_DAMPING = 4.0
 
 
 @dataclass(frozen=True, eq=False)
 class Smooth:
-    """One function: `coefficients` on a constant, the indices, the group, the covariates, and
-    then the spline's `height_basis`. `smoothing` multiplies the spline's roughness, and
-    `design_effect` is the factor by which clustering raises its coefficients' variance. With
-    `is_flat`, the coefficients before the spline's have almost no prior."""
+    """One function. Its `coefficients` are on a constant, the compressed indices, what that
+    compression took off, the group, the covariates, and last the spline's `height_basis`."""
 
     is_scale: bool
     height_basis: Array
-    smoothing: float
     coefficients: Array
-    design_effect: float = 1.0
-    is_flat: bool = False
 
     @property
     def linear(self) -> int:
         """The number of coefficients before the spline's."""
         return len(self.coefficients) - self.height_basis.shape[1]
-
-    @cached_property
-    def precisions(self) -> Array:
-        """The diagonal of the penalty."""
-        found = np.full(len(self.coefficients), self.smoothing)
-        found[: self.linear] = _SCALE_SLOPE_PRECISION if self.is_scale else _LINEAR_PRECISION
-        found[0] = _LINEAR_PRECISION
-        if self.is_flat:
-            found[: self.linear] = _FLAT_PRECISION
-        return found
 
     @cached_property
     def heights(self) -> Array:
@@ -67,8 +44,11 @@ class Model:
 
     The columns of `directions` (p, d) are not orthonormal: they are longer along the indices in
     which the functions bend more, so that one penalty suits them all. Under a null hypothesis
-    they stay orthogonal to the columns of `excluded`. The splines see indices that are compressed
-    beyond `reach`.
+    they stay orthogonal to the columns of `excluded`. Indices are compressed beyond `reach`.
+
+    `smoothing` holds the learnt prior precision of each of the `smoothed_blocks`, and `pooling`
+    that of each factor's `levels`. `design_effects` are the factors by which dependent rows raise
+    the variance of each block.
     """
 
     families: tuple[Family, ...]
@@ -77,6 +57,10 @@ class Model:
     smooths: tuple[Smooth, ...]
     excluded: Array
     reach: float = REACH
+    smoothing: Array = field(default_factory=lambda: np.zeros(0))
+    design_effects: Array | float = 1.0
+    levels: Levels = field(default_factory=lambda: Levels.none(0))
+    pooling: Array = field(default_factory=lambda: np.zeros(0))
 
     @property
     def d(self) -> int:
@@ -97,9 +81,18 @@ class Model:
         return _consecutive([len(smooth.coefficients) for smooth in self.smooths])
 
     @cached_property
+    def shape_blocks(self) -> list[slice]:
+        """Where each family's shapes lie among the parameters."""
+        return _consecutive([len(one.shapes) for one in self.families], self.blocks[-1].stop)
+
+    @property
+    def shapes(self) -> slice:
+        return slice(self.blocks[-1].stop, self.shape_blocks[-1].stop)
+
+    @cached_property
     def tangent(self) -> slice:
         """Where the tangent coordinates lie among the parameters."""
-        return slice(self.blocks[-1].stop, self.blocks[-1].stop + self.d * self.n_others)
+        return slice(self.shapes.stop, self.shapes.stop + self.d * self.n_others)
 
     def covariate_blocks(self, count: int) -> list[slice]:
         """Where each function's coefficients on the `count` covariates lie among the parameters."""
@@ -108,10 +101,14 @@ class Model:
         return [slice(end - count, end) for end in ends]
 
     @cached_property
-    def spline_blocks(self) -> list[slice]:
-        """Where each function's penalised coefficients lie among the parameters."""
-        pairs = zip(self.smooths, self.blocks, strict=True)
-        return [slice(block.start + smooth.linear, block.stop) for smooth, block in pairs]
+    def smoothed_blocks(self) -> list[slice]:
+        """The parameters of each function's spline, and then of each family's transformation."""
+        functions = zip(self.smooths, self.blocks, strict=True)
+        families = zip(self.families, self.shape_blocks, strict=True)
+        return [
+            *(slice(block.start + smooth.linear, block.stop) for smooth, block in functions),
+            *(slice(block.start, block.start + family.n_smoothed) for family, block in families),
+        ]
 
     @property
     def n_locations(self) -> int:
@@ -123,53 +120,28 @@ class Model:
         sizes = [len(family.is_scale) for family in self.families]
         return zip(self.families, _consecutive(sizes), strict=True)
 
-    @property
-    def smoothing(self) -> list[float]:
-        return [smooth.smoothing for smooth in self.smooths]
-
     @cached_property
     def parameters(self) -> Array:
-        tangent = np.zeros(self.d * self.n_others)
-        return np.concatenate([*(smooth.coefficients for smooth in self.smooths), tangent])
-
-    @cached_property
-    def precisions(self) -> Array:
-        """The diagonal of the penalty on all the parameters, with the damping of the directions."""
-        lengths = np.vecdot(self.directions.T, self.directions.T)
-        damping = np.repeat(_DAMPING / lengths, self.n_others)
-        return np.concatenate([*(smooth.precisions for smooth in self.smooths), damping])
-
-    @property
-    def penalty(self) -> float:
-        return self.precisions @ self.parameters**2 / 2
+        coefficients = (smooth.coefficients for smooth in self.smooths)
+        shapes = (family.shapes for family in self.families)
+        return np.concatenate([*coefficients, *shapes, np.zeros(self.d * self.n_others)])
 
     def direction_change(self, step: Array) -> Array:
         """(..., p, d): what steps (..., parameters) add to the directions."""
         shape = (*step.shape[:-1], self.d, self.n_others)
         return self.others @ step[..., self.tangent].reshape(shape).mT
 
-    def embedded(self, vectors: Array) -> Array:
-        """Steps or gradients (..., parameters), in coordinates that stay as the directions move."""
-        changes = self.direction_change(vectors).reshape(*vectors.shape[:-1], self.directions.size)
-        return np.concatenate([vectors[..., : self.tangent.start], changes], axis=-1)
-
-    def projected(self, embedded: Array) -> Array:
-        """The reverse of `embedded` for k vectors, less any part that lies within the indices."""
-        start = self.tangent.start
-        changes = embedded[:, start:].reshape(len(embedded), *self.directions.shape)
-        tangent = (changes.mT @ self.others).reshape(len(embedded), self.d * self.n_others)
-        return np.concatenate([embedded[:, :start], tangent], axis=1)
-
-    def moved(self, step: Array, smoothing: Sequence[float] | None = None) -> Model:
-        """After a step, and with new `smoothing` if that is given."""
-        each = zip(self.smooths, self.blocks, smoothing or self.smoothing, strict=True)
-        smooths = tuple(
-            replace(one, coefficients=one.coefficients + step[block], smoothing=new)
-            for one, block, new in each
+    def moved(self, step: Array) -> Model:
+        new = self.parameters + step
+        functions = zip(self.smooths, self.blocks, strict=True)
+        families = zip(self.families, self.shape_blocks, strict=True)
+        return replace(
+            self,
+            families=tuple(family.with_shapes(new[block]) for family, block in families),
+            directions=self.directions + self.direction_change(step),
+            smooths=tuple(replace(smooth, coefficients=new[block]) for smooth, block in functions),
         )
-        directions = self.directions + self.direction_change(step)
-        return replace(self, directions=directions, smooths=smooths)
 
 
-def _consecutive(sizes: list[int]) -> list[slice]:
-    return [slice(*ends) for ends in pairwise(accumulate(sizes, initial=0))]
+def _consecutive(sizes: list[int], start: int = 0) -> list[slice]:
+    return [slice(*ends) for ends in pairwise(accumulate(sizes, initial=start))]

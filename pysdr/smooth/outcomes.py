@@ -2,18 +2,30 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit
 lazy from scipy.stats import nbinom
 
 from ..numerics.arrays import Array
-from .families import Categorical, Censored, Continuous, Count
+from .families import Categorical, Count
+from .ordered import Ordered
 from .residuals import Residuals
 
 
 class Outcome(ABC):
-    """`eta` is (functions, rows)."""
+    """`eta` is (functions, rows), with a last row for the log exposure if the family has one."""
+
+    @property
+    def values(self) -> Array | None:
+        """All that the response can be, if those are few."""
+        return None
+
+    def probabilities(self, eta: Array) -> Array:
+        """(values, rows)"""
+        raise NotImplementedError
 
     @abstractmethod
     def expected(self, eta: Array) -> Array:
@@ -42,78 +54,130 @@ class Outcome(ABC):
 
 
 @dataclass(frozen=True, eq=False)
-class Numeric(Outcome):
-    """`eta` has a third row: a least-squares estimate of the standardised mean.
+class Transformed(Outcome):
+    """h of the response is the location, plus the scale times one of the `residuals`."""
 
-    That estimate needs no model for the errors, but it is noisy if they have heavy tails or
-    uneven scales. It gets the weight sqrt(`efficiency`), which at most doubles the variance.
-    `shift` is the mean of the errors.
-    """
-
-    family: Continuous
+    family: Ordered
     residuals: Residuals
-    shift: float
-    efficiency: float
 
     @property
     def bounds(self) -> tuple[float, float]:
-        if not isinstance(self.family, Censored):
-            return -np.inf, np.inf
-        return self.family.floor, self.family.ceiling
+        return self.family.cells.bounds
+
+    def log_exposure(self, eta: Array) -> Array | float:
+        return eta[-1] if self.family.exposure else 0.0
+
+    def with_errors(self, eta: Array, errors: Array) -> Array:
+        """The responses that have these errors."""
+        family = self.family
+        location, scale = family.location_and_scale(eta, self.log_exposure(eta))
+        arguments = family.transformation.inverse(location + scale * errors)
+        return family.cells.seen(family.response(arguments, self.log_exposure(eta)))
+
+    def errors_at(self, eta: Array, edges: Array) -> Array:
+        """The errors at which the latent response would reach these `edges`."""
+        family = self.family
+        located = family.location_and_scale(eta, self.log_exposure(eta))
+        return family.standardised(family.argument(edges, self.log_exposure(eta)), located)
+
+    def quantiles(self, eta: Array, levels: Array) -> Array:
+        return self.with_errors(eta, self.residuals.quantile(levels)[:, None])
+
+    def survival(self, eta: Array, values: Array) -> Array:
+        """(values, rows): the chance of a greater response than each."""
+        edges = self.family.cells.above(values)[:, None]
+        return 1 - self.residuals.cdf(self.errors_at(eta, edges))
+
+
+class _Pieces(NamedTuple):
+    """A function that is linear but for `kinks` and `jumps` at some `places`. It is `value` just
+    before the first of them, and has the `slope` up to there."""
+
+    places: Array
+    kinks: Array
+    jumps: Array
+    value: float
+    slope: float
+
+
+@dataclass(frozen=True, eq=False)
+class Numeric(Transformed):
+    @property
+    def values(self) -> Array | None:
+        return self.family.cells.values if self.family.cells.is_complete else None
+
+    def probabilities(self, eta: Array) -> Array:
+        beyond = self.survival(eta, self.family.cells.values[:-1])
+        return 0.0 - np.diff(beyond, axis=0, prepend=1, append=0)
+
+    @cached_property
+    def _pieces(self) -> _Pieces:
+        """The response as a function of h. It is flat in a pile's cell, and beyond a bound."""
+        h = self.family.transformation
+        cells = self.family.cells
+        piles = cells.is_pile
+        ends = np.unique(np.r_[h.nodes, cells.lower[piles], cells.upper[piles], self.bounds])
+        ends = ends[np.isfinite(ends)]
+        reach = np.ptp(ends)
+        middles = np.r_[ends[0] - reach, ends[:-1] + np.diff(ends) / 2, ends[-1] + reach]
+        cell, is_held = cells.holding(middles)
+        is_flat = (is_held & np.r_[piles, False][cell]) | (middles != middles.clip(*self.bounds))
+        levels = cells.seen(middles)
+        slopes = ~is_flat / h.slopes[h.segments(middles)]
+        before = np.where(is_flat[:-1], levels[:-1], ends)
+        after = np.where(is_flat[1:], levels[1:], ends)
+        return _Pieces(h(ends), np.diff(slopes), after - before, before[0], slopes[0])
+
+    def _mean(self, location: Array, scale: Array, mean_error: float) -> Array:
+        places, kinks, jumps, value, slope = self._pieces
+        mean = value + slope * (location + scale * mean_error - places[0])
+        for place, kink, jump in zip(places, kinks, jumps, strict=True):
+            error = (place - location) / scale
+            if kink:
+                mean += kink * scale * self.residuals.excess(error)
+            if jump:
+                mean += jump * (1 - self.residuals.cdf(error))
+        return mean
+
+    def expected(self, eta: Array) -> Array:
+        """An exposure multiplies the mean at the typical one."""
+        location, scale = self.family.location_and_scale(eta)
+        mean = self._mean(location, scale, self.residuals.mean).clip(*self.bounds)
+        return self.family.response(mean, self.log_exposure(eta))
+
+
+@dataclass(frozen=True, eq=False)
+class Blended(Numeric):
+    """What a file of format version 1 holds: a linear h, and a third row of `eta` with a
+    least-squares mean, which gets the weight sqrt(`efficiency`)."""
+
+    mean_error: float
+    efficiency: float
 
     @property
     def inflation(self) -> float:
         return 2 - self.efficiency
 
-    def model_mean(self, eta: Array) -> Array:
-        """The standardised mean under the fitted location, scale and errors."""
-        family = self.family
-        residuals = self.residuals
-        scale = family.scale(eta)
-        floor, ceiling = ((bound - family.centre) / family.spread for bound in self.bounds)
-        mean = eta[0] + scale * self.shift
-        if np.isfinite(ceiling):
-            mean = ceiling - scale * residuals.shortfall((ceiling - eta[0]) / scale)
-        if np.isfinite(floor):
-            mean = mean + scale * residuals.shortfall((floor - eta[0]) / scale)
-        return mean
-
     def expected(self, eta: Array) -> Array:
-        share = np.sqrt(self.efficiency)
-        return self.family.decode((1 - share) * self.model_mean(eta) + share * eta[2])
-
-    def quantiles(self, eta: Array, levels: Array) -> Array:
-        errors = self.residuals.quantile(levels)[:, None]
-        return self.family.decode(eta[0] + self.family.scale(eta) * errors)
+        location, scale = self.family.location_and_scale(eta)
+        mean_error = self.residuals.mean if np.isfinite(self.bounds[1]) else self.mean_error
+        by_model = self._mean(location, scale, mean_error)
+        by_squares = self.family.transformation.inverse(eta[2])
+        return (by_model + np.sqrt(self.efficiency) * (by_squares - by_model)).clip(*self.bounds)
 
 
 @dataclass(frozen=True, eq=False)
-class Survival(Outcome):
-    family: Continuous
-    residuals: Residuals
-
-    @property
-    def bounds(self) -> tuple[float, float]:
-        return 0.0, np.inf
-
+class Survival(Transformed):
     def expected(self, eta: Array) -> Array:
-        return self.quantiles(eta, np.array([0.5]))[0]
-
-    def quantiles(self, eta: Array, levels: Array) -> Array:
-        errors = self.residuals.quantile(levels)[:, None]
-        return self.family.decode(eta[0] + self.family.scale(eta) * errors)
+        """It passes smoothly between tied times."""
+        return self.inverse_link(self.link(eta))
 
     def link(self, eta: Array) -> Array:
-        return eta[0] + self.family.scale(eta) * self.residuals.quantile(np.array(0.5))
+        location, scale = self.family.location_and_scale(eta)
+        return location + scale * self.residuals.quantile(np.array(0.5))
 
     def inverse_link(self, linked: Array) -> Array:
-        return self.family.decode(linked)
-
-    def survival(self, eta: Array, times: Array) -> Array:
-        """(times, rows): the chance of lasting beyond each time."""
-        with np.errstate(divide="ignore"):
-            logs = (np.log(times)[:, None] - self.family.centre) / self.family.spread
-        return 1 - self.residuals.cdf((logs - eta[0]) / self.family.scale(eta))
+        return self.family.response(self.family.transformation.inverse(linked))
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,6 +205,13 @@ class Counts(Outcome):
 @dataclass(frozen=True, eq=False)
 class Classes(Outcome):
     family: Categorical
+
+    @property
+    def values(self) -> Array:
+        return self.family.values
+
+    def probabilities(self, eta: Array) -> Array:
+        return self.family.probabilities(eta)
 
     @property
     def bounds(self) -> tuple[float, float]:

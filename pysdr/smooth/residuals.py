@@ -1,17 +1,22 @@
-"""The distribution of a numeric response's standardised errors, as the residuals show it."""
+"""The distribution of an ordered response's standardised errors, as the residuals show it."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+from scipy.special import expit, softmax
 
 from ..numerics.arrays import Array
-from .errors import Errors
+from .errors import Errors, log_normal_density
 
 # The fitted errors count as this many residuals. They supply the tails beyond those observed.
 _PRIOR_ROWS = 2.0
 # Residuals are merged into bins of equal width on the scale of log odds, out to 1 in 20,000.
-_EDGES = 1 / (1 + np.exp(-np.linspace(-10, 10, 241)))
-_TURNBULL_STEPS = 60
+# The fitted errors are taken at normal scores as fine and as far.
+_EDGES = expit(np.linspace(-10, 10, 241))
+_SCORES = np.linspace(-4, 4, 401)
+# Stopping early keeps the fitted errors' shape where the intervals say little.
+_TURNBULL_STEPS = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,26 +27,35 @@ class Residuals:
     masses: Array
 
     @classmethod
-    def of(cls, residuals: Array, sides: Array, weights: Array, errors: Errors) -> Residuals:
-        """A residual of side 1 is a lower bound, and one of side -1 an upper bound. Those are
-        shared among the values beyond them, until that is self-consistent (Turnbull 1976)."""
-        prior_values, prior_masses = errors.atoms()
-        values = np.concatenate([residuals[sides == 0], prior_values])
-        order = np.argsort(values, kind="stable")
-        values = values[order]
-        seen = np.concatenate([weights[sides == 0], _PRIOR_ROWS * prior_masses])[order] + 1e-12
-        starts = np.searchsorted(values, residuals).clip(0, len(values) - 1)
-        above = np.bincount(starts, weights * (sides > 0), len(values))
-        below = np.bincount(np.maximum(starts - 1, 0), weights * (sides < 0), len(values))
-        # Each side alone has Kaplan and Meier's closed form, which starts the iteration.
-        masses = _redistributed(_redistributed(seen, above)[::-1], below[::-1])[::-1]
-        for _ in range(_TURNBULL_STEPS if above.any() and below.any() else 0):
-            from_above = np.cumsum(above / np.cumsum(masses[::-1])[::-1])
-            from_below = np.cumsum((below / np.cumsum(masses))[::-1])[::-1]
-            masses = seen + masses * (from_above + from_below)
+    def of(cls, limits: Array, weights: Array, errors: Errors) -> Residuals:
+        """Each residual lies within its `limits` (2, rows). An interval's weight is shared among
+        the values in it, toward self-consistency (Turnbull 1976)."""
+        # A misfit where the scale is tiny must not predict vast errors where it is large.
+        largest = np.abs(limits[np.isfinite(limits)]).max(initial=10)
+        atoms = errors.at_score(_SCORES).clip(-largest, largest)
+        is_point = np.isfinite(limits).all(axis=0) & (np.ptp(atoms.searchsorted(limits), 0) == 0)
+        points = limits[:, is_point].mean(axis=0)
+        order = np.argsort(np.r_[points, atoms], kind="stable")
+        values = np.r_[points, atoms][order]
+        prior = np.r_[np.zeros(len(points)), softmax(log_normal_density(_SCORES))][order]
+        seen = np.r_[weights[is_point], np.zeros(len(atoms))][order] + _PRIOR_ROWS * prior
+
+        shared = weights[~is_point]
+        first = np.searchsorted(values, limits[0, ~is_point]).clip(max=len(values) - 1)
+        last = np.maximum(np.searchsorted(values, limits[1, ~is_point], "right"), first + 1)
+        masses = seen + shared.sum() * prior
+        for _ in range(_TURNBULL_STEPS if len(shared) else 0):
+            below = np.r_[0, np.cumsum(masses)]
+            ratios = shared / np.maximum(below[last] - below[first], 1e-9)
+            changes = np.bincount(first, ratios, len(below)) - np.bincount(last, ratios, len(below))
+            masses = seen + masses * np.maximum(np.cumsum(changes)[:-1], 0)
         return cls(*_merged(values, masses / masses.sum()))
 
     @property
+    def mean(self) -> float:
+        return float(self.values @ self.masses)
+
+    @cached_property
     def _levels(self) -> Array:
         return np.cumsum(self.masses) - self.masses / 2
 
@@ -51,16 +65,14 @@ class Residuals:
     def cdf(self, value: Array) -> Array:
         return np.interp(value, self.values, self._levels, left=0, right=1)
 
-    def shortfall(self, value: Array) -> Array:
-        """E max(value - error, 0)."""
-        at_values = np.cumsum(self.masses) * self.values - np.cumsum(self.masses * self.values)
-        return np.interp(value, self.values, at_values) + np.maximum(value - self.values[-1], 0)
+    @cached_property
+    def _excesses(self) -> Array:
+        beyond = np.cumsum(self.masses[::-1])[::-1]
+        return np.cumsum((self.masses * self.values)[::-1])[::-1] - beyond * self.values
 
-
-def _redistributed(seen: Array, censored: Array) -> Array:
-    """Efron's redistribution to the right: `censored[i]` lies at or beyond position i."""
-    at_risk = np.cumsum((seen + censored)[::-1])[::-1] - censored
-    return seen * np.cumprod(1 + censored / at_risk)
+    def excess(self, value: Array) -> Array:
+        """E max(error - value, 0)."""
+        return np.interp(value, self.values, self._excesses) + np.maximum(self.values[0] - value, 0)
 
 
 def _merged(values: Array, masses: Array) -> tuple[Array, Array]:

@@ -1,72 +1,70 @@
-"""Reading the family from the values of a response."""
+"""Setting up each response's family from its values."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import logit
 
 from .. import checks
 from ..errors import SDRError
-from ..numerics.arrays import Array
-from ..numerics.empirical import mean_and_sd
-from .families import Binary, Censored, Continuous, Count, Family, Multinomial, Ordinal
+from ..numerics.arrays import Array, bounded_exp
+from ..sample.sample import Sample, Source
+from ..sample.slicing import tally
+from .cells import Cells
+from .errors import Logistic
+from .families import Binary, Count, Family, Multinomial
+from .ordered import Exposure, Ordered, Ordinal
+from .transformation import Transformation
 
-FAMILIES = ("continuous", "classes", "ordinal", "count", "censored")
-# Rating scales have up to 11 points. More ordered values than twice that are merged.
+FAMILIES = ("numeric", "continuous", "classes", "ordinal", "count", "censored")
+# Rating scales have up to 11 points. `family="ordinal"` merges more values than twice that.
 _RATING_POINTS = 11
-_MOST_ORDERED = 22
-# With fewer rows than this to each value, the values are few only because the rows are.
-_ROWS_PER_POINT = 4
-# A floor or a ceiling holds at least this share of the rows, and is this many times as common
-# as its neighbours, so that mere rounding makes none.
-_LEAST_MASS = 0.02
-_MASS_RATIO = 4
-_NEIGHBOURS = 5
-# With half the rows at one inner value, even locally, a t distribution collapses onto it.
-_INNER_MASS = 0.4
-# Counts trail off, where a rating scale ends on a value that many choose.
-_TRAILING_SHARE = 0.03
-# A log exposure is part of a log count, so varies less than it. An offset that varies this many
-# times as much is in the units of the response, as a baseline score is.
-_EXPOSURE_RATIO = 2.0
+# A pile is a value with this share of the rows, and at least so many of them.
+_PILE_SHARE = 0.03
+_PILE_ROWS = 5
+# The cell of a rarer tie than this is so narrow that a point does as well, at half the cost.
+_LEAST_TIE_SHARE = 1 / 2_000
 
 
-class OffsetSpread(NamedTuple):
-    """The offset's standard deviation, and the coefficient of variation of its exponential."""
+class Tally(NamedTuple):
+    """Sorted `values`, the observations of each, and their weights on the same scale."""
 
-    sd: float
-    exposure_cv: float
+    values: Array
+    counts: Array
+    weights: Array
+
+    @classmethod
+    def of(cls, y: Array, rows: Sample, used: Array | slice = slice(None)) -> Tally:
+        values, weights = tally(y[used], None if rows.weights is None else rows.weights[used])
+        counts = weights if rows.weight_kind == "frequency" else tally(y[used], None)[1]
+        return cls(values, counts, weights * (counts.sum() / weights.sum()))
+
+    def including(self, values: Array) -> Tally:
+        """With any of these that it lacks, as a subsample or a resample may."""
+        lacking = np.unique(values[~np.isin(values, self.values)])
+        places = np.searchsorted(self.values, lacking)
+        values = np.insert(self.values, places, lacking)
+        return Tally(values, np.insert(self.counts, places, 0), np.insert(self.weights, places, 0.5))
+
+    @property
+    def edges(self) -> Array:
+        return self.values[:-1] + np.diff(self.values) / 2
+
+    @property
+    def has_few_values(self) -> bool:
+        return len(self.values) <= min(_RATING_POINTS, self.counts.sum() / _PILE_ROWS)
+
+    @property
+    def is_pile(self) -> Array:
+        # Less a little, so that rounding in the weights cannot decide.
+        is_common = self.weights >= (_PILE_SHARE - 1e-9) * self.weights.sum()
+        return is_common & (self.counts >= _PILE_ROWS)
 
 
-def read_family(
-    values: Array, counts: Array, kind: str, name: str | None, offset: OffsetSpread | None = None
-) -> Family:
-    """The family `name`, or the one that suits a response with these sorted `values`.
-
-    `kind` is "numbers", "classes" or "survival". `offset` is None if there is no offset.
-    """
-    if kind == "survival":
-        _require(name in (None, "censored"), name, "does not take Surv(). Use family='censored'")
-        return _survival(values, counts)
-    name = name or _suited(values, counts, kind, offset)
-    if name in ("classes", "ordinal") and offset is not None and len(values) > 2:
-        raise SDRError("An offset has no meaning for more than two classes. Leave it out.")
-    if name == "classes" or (name == "ordinal" and len(values) == 2):
-        _require(len(values) <= checks.MAX_LEVELS, name, "needs fewer values. Use 'ordinal'")
-        return (Binary if len(values) == 2 else Multinomial)(values, values[1:])
-    if name == "ordinal":
-        return _ordinal(values, counts, merge=kind == "numbers")
-    _require(kind == "numbers", name, "needs a numeric response. Use family='classes'")
-    if name == "count":
-        _require(_are_counts(values), name, "needs whole numbers from 0. Use family='continuous'")
-        return Count()
-    centre, spread = _centre_and_spread(values, counts)
-    if name == "continuous":
-        return Continuous(centre, spread)
-    # Asked for by name, with no sign of either bound, it is Tobin's (1958) model of a floor.
-    ceiling = values[-1] if _is_piled(counts[::-1]) else np.inf
-    floor = values[0] if _is_piled(counts) or np.isinf(ceiling) else -np.inf
-    return Censored(centre, spread, floor=float(floor), ceiling=float(ceiling))
+def read_families(source: Source, names: Sequence[str | None]) -> tuple[Family, ...]:
+    """For each response, the family of that name, or else the default for its type."""
+    return tuple(_family(source, response, name) for response, name in enumerate(names))
 
 
 def _require(holds: bool, name: str | None, problem: str) -> None:
@@ -74,79 +72,155 @@ def _require(holds: bool, name: str | None, problem: str) -> None:
         raise SDRError(f"family={name!r} {problem}.")
 
 
-def _suited(values: Array, counts: Array, kind: str, offset: OffsetSpread | None) -> str:
-    shares = counts / counts.sum()
-    if kind == "classes" or len(values) <= 2:
-        return "classes"
-    small = np.array_equal(values[:2], [0, 1]) and shares[values <= 3][1:].sum() >= _LEAST_MASS
-    if offset is not None:
-        is_count = _are_counts(values) and _is_exposure(offset, values, shares, small)
-        return "count" if is_count else "continuous"
-    trailing = shares[-1] < _TRAILING_SHARE or counts[-1] <= 2
-    if _are_counts(values) and small and trailing:
-        return "count"
-    rating = len(values) <= min(_RATING_POINTS, counts.sum() / _ROWS_PER_POINT)
-    if rating or (shares[1:-1].max() > _INNER_MASS and counts[1:-1].max() > _MASS_RATIO):
-        return "ordinal"
-    return "censored" if _is_piled(counts) or _is_piled(counts[::-1]) else "continuous"
+def _family(source: Source, response: int, name: str | None) -> Family:
+    rows = source.resident
+    y = rows.y[:, response]
+    every = source.tallies[response][0]
+    if rows.events is not None:
+        is_known = name in (None, "numeric", "censored")
+        _require(is_known, name, "does not take Surv(). Use family='numeric' or 'censored'")
+        return _survival(Tally.of(y, rows, rows.events).including(every[-1:]), rows, name)
+    if classes := source.classes[response]:
+        every = np.arange(float(classes))
+    is_short = len(every) <= checks.MAX_LEVELS
+    seen = Tally.of(y, rows).including(every if is_short else every[[0, -1]])
+    name = name or ("classes" if classes else "numeric")
+    if name in ("classes", "ordinal") and source.has_offset and len(every) > 2:
+        raise SDRError("An offset has no meaning for more than two classes. Leave it out.")
+    if name == "classes" or (name in ("numeric", "ordinal") and len(every) == 2):
+        _require(is_short, name, "needs fewer values. Use 'numeric'")
+        return (Binary if len(every) == 2 else Multinomial)(every, every[1:])
+    if name == "ordinal":
+        return _ordinal(seen, merge=not classes)
+    _require(not classes, name, "needs a numeric response. Use family='classes'")
+    if name == "count":
+        are_counts = every[0] >= 0 and (every == np.round(every)).all()
+        _require(are_counts, name, "needs whole numbers from 0. Use family='numeric'")
+        return Count()
+    if name == "numeric":
+        return _numeric(seen, y, rows)
+    return _linear(name, seen, _tobit_cells(seen) if name == "censored" else Cells.within())
 
 
-def _are_counts(values: Array) -> bool:
-    return bool(values[0] >= 0 and (values == np.round(values)).all())
-
-
-def _is_exposure(offset: OffsetSpread, values: Array, shares: Array, small: bool) -> bool:
-    """Whether the offset can be the log exposure of these counts.
-
-    The logarithms of `small` counts vary too little, so they are also compared as they are.
-    """
-    _, sd_of_logs = mean_and_sd(np.log(values + 0.5), shares)
-    if offset.sd <= _EXPOSURE_RATIO * sd_of_logs:
-        return True
-    mean, sd = mean_and_sd(values, shares)
-    return bool(small and offset.exposure_cv <= _EXPOSURE_RATIO * sd / mean)
-
-
-def _is_piled(counts: Array) -> bool:
-    """Whether the first value is far more common than those that follow it."""
-    neighbours = counts[1 : 1 + _NEIGHBOURS].mean()
-    return bool(counts[0] >= max(_LEAST_MASS * counts.sum(), _MASS_RATIO * neighbours))
-
-
-def _centre_and_spread(values: Array, counts: Array) -> tuple[float, float]:
-    """The median, and the median distance from it of the other values."""
-    centre = _median(values, counts)
-    distances = np.abs(values - centre)
-    order = np.argsort(distances, kind="stable")[1:]
-    return centre, _median(distances[order], counts[order]) if len(order) else 1.0
-
-
-def _median(values: Array, counts: Array) -> float:
-    below = np.cumsum(counts)
+def _median(values: Array, weights: Array) -> float:
+    below = np.cumsum(weights)
     return float(values[np.searchsorted(below, below[-1] * (0.5 - 1e-9))])
 
 
-def _survival(times: Array, counts: Array) -> Family:
-    positive = times > 0
-    centre, spread = _centre_and_spread(np.log(times[positive]), counts[positive])
-    return Censored(centre, spread, floor=float(times[positive][0]), survival=True)
+def _linear(name: str, seen: Tally, cells: Cells) -> Ordered:
+    """h centres on the median, and scales by the median distance from it of the other values."""
+    centre = _median(seen.values, seen.weights)
+    distances = np.abs(seen.values - centre)
+    order = np.argsort(distances, kind="stable")[1:]
+    spread = _median(distances[order], seen.weights[order]) if len(order) else 1.0
+    h = Transformation.linear(centre, spread)
+    span = max(np.ptp(seen.values) / spread, 1)
+    return Ordered(kind=name, cells=cells, transformation=h, spread=spread, span=span)
+
+
+def _learnt(family: Ordered, edges: Array, weights: Array, is_pile: Array) -> Ordered:
+    if len(edges) < 2:
+        return family
+    centre = family.transformation.anchor
+    h = Transformation.flexible(edges, weights, is_pile, centre, family.spread)
+    return replace(family, transformation=h)
+
+
+def _tobit_cells(seen: Tally) -> Cells:
+    """With no pile at either end, it is Tobin's (1958) model of a floor."""
+    is_pile = seen.is_pile
+    ceiling = seen.values[-1] if is_pile[-1] else np.inf
+    floor = seen.values[0] if is_pile[0] or not is_pile[-1] else -np.inf
+    return Cells.beyond(float(floor), float(ceiling))
+
+
+def _midpoint_cells(seen: Tally, is_bound: Array) -> Cells:
+    """A tied value stands for all that is nearer to it than to its neighbours. An end that
+    `is_bound` stands for all beyond it too. Failing that, 0 and 1 are bounds if the values keep
+    to them."""
+    values = seen.values
+    ends = values[[0, -1]]
+    inner = seen.edges
+    outer = np.where(is_bound, [-np.inf, np.inf], 2 * ends - inner[[0, -1]])
+    edges = np.r_[outer[0], inner, outer[1]]
+    is_tied = seen.counts >= max(2, _LEAST_TIE_SHARE * seen.counts.sum())
+    is_tied[[0, -1]] |= is_bound
+    tied = np.flatnonzero(is_tied | seen.has_few_values)
+    floor = 0.0 if ends[0] >= 0 else -np.inf
+    ceiling = 0.0 if ends[1] <= 0 else 1.0 if floor == 0 and ends[1] <= 1 else np.inf
+    least, greatest = np.where(is_bound, ends, [floor, ceiling]).tolist()
+    is_pile = seen.is_pile[tied] | seen.has_few_values
+    bounds = (least, greatest)
+    return Cells(values[tied], edges[tied], edges[tied + 1], is_pile, bounds, seen.has_few_values)
+
+
+def _numeric(seen: Tally, y: Array, rows: Sample) -> Ordered:
+    """An offset that is added is in the response's own units, and so leaves h linear."""
+    if len(seen.values) < 2:
+        return _linear("numeric", seen, Cells.within())
+    is_bound = seen.is_pile[[0, -1]] | seen.has_few_values
+    if rows.offset is None:
+        family = _linear("numeric", seen, _midpoint_cells(seen, is_bound))
+        return _learnt(family, seen.edges, seen.weights, seen.is_pile)
+    typical = float(np.average(rows.offset, weights=rows.counts))
+    exposures = bounded_exp(rows.offset - typical)
+    if seen.values[0] < 0 or not (rows.offset_is_log or _multiplies(exposures, y, rows)):
+        return _linear("numeric", seen, _midpoint_cells(seen, is_bound))
+    # An amount that grows with its exposure has no bound but zero.
+    cells = _midpoint_cells(seen, is_bound & (seen.values[[0, -1]] == 0))
+    cells = replace(cells, bounds=(0.0, np.inf), is_complete=False)
+    rates = Tally.of(y / exposures, rows)
+    family = replace(_linear("numeric", rates, cells), exposure=Exposure(typical, np.zeros(2)))
+    return _learnt(family, rates.edges, rates.weights, np.zeros(len(rates.values), bool))
+
+
+def _multiplies(exposures: Array, y: Array, rows: Sample) -> bool:
+    """Whether an offset leaves less squared error as a log exposure than as a summand."""
+    weights = rows.counts / rows.total_weight
+    as_exposure = y - exposures * (weights @ y / (weights @ exposures))
+    as_summand = y - rows.offset
+    as_summand -= weights @ as_summand
+    return bool(weights @ as_exposure**2 < weights @ as_summand**2)
+
+
+def _survival(events: Tally, rows: Sample, name: str | None) -> Ordered:
+    """An event at time zero is known only to come before the others."""
+    positive = events.values > 0
+    logs = Tally(np.log(events.values[positive]), *(one[positive] for one in events[1:]))
+    if name == "censored" or len(events.values) < 2:
+        first = events.values[positive][:1]
+        cells = Cells(np.zeros(1), np.array([-np.inf]), first, np.ones(1, bool), (0.0, np.inf))
+        cells = cells if not positive.all() else Cells.within(*cells.bounds)
+    else:
+        cells = _midpoint_cells(events, np.array([not positive[0], False]))
+        cells = replace(cells, bounds=(0.0, np.inf), is_complete=False)
+    family = replace(_linear(name or "numeric", logs, cells), survival=True)
+    if name == "censored" or rows.offset is not None:
+        return family
+    return _learnt(family, np.log(events.edges), events.weights, events.is_pile)
 
 
 def _mid_shares(masses: Array) -> Array:
     return (np.cumsum(masses) - masses / 2) / masses.sum()
 
 
-def _quantiser_density(values: Array, counts: Array) -> Array:
-    """Classes with equal sums of this lose the least variance: it is the cube root of the
-    density. Classes of equal size would each lump a long tail into one value."""
-    return np.cbrt(counts * np.gradient(values) ** 2)
+def _first_of_each_class(seen: Tally) -> Array:
+    """Classes with equal sums of the cube root of the density lose the least variance. Classes of
+    equal size would each lump a long tail into one value. These lie midway."""
+    roots = np.cbrt(seen.weights * np.gradient(seen.values) ** 2)
+    position = (_mid_shares(seen.weights) + _mid_shares(roots)) / 2
+    return np.unique(np.floor(position * 2 * _RATING_POINTS + 1e-9), return_index=True)[1]
 
 
-def _ordinal(values: Array, counts: Array, merge: bool) -> Family:
-    share_before = (np.cumsum(counts) - counts) / counts.sum()
-    first = np.arange(len(values))
-    if merge and len(values) > _MOST_ORDERED:
-        position = (_mid_shares(counts) + _mid_shares(_quantiser_density(values, counts))) / 2
-        first = np.unique(np.floor(position * _MOST_ORDERED + 1e-9), return_index=True)[1]
-    means = np.add.reduceat(values * counts, first) / np.add.reduceat(counts, first)
-    return Ordinal(means, values[first[1:]], logit(share_before[first[1:]]))
+def _ordinal(seen: Tally, merge: bool) -> Family:
+    first = np.arange(len(seen.values))
+    if merge and len(first) > 2 * _RATING_POINTS:
+        first = _first_of_each_class(seen)
+    weights = np.add.reduceat(seen.weights, first)
+    means = np.add.reduceat(seen.values * seen.weights, first) / weights
+    cells = Cells.of_classes(len(first))
+    centre = _median(cells.values, weights)
+    h = Transformation.flexible(cells.upper[:-1], weights, cells.is_pile, centre, 1.0)
+    cuts = seen.values[first[1:]]
+    values = means if len(first) < len(seen.values) else seen.values
+    return Ordinal(values, cuts, kind="ordinal", cells=cells, transformation=h, errors=Logistic())

@@ -2,23 +2,17 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 
 from ..numerics.arrays import Array
-from ..numerics.empirical import quantiles
-from ..numerics.linalg import inverse_root
+from .predictors import Layout
 
 # Rows to a block in any pass over them, so that its kernel stays in the cache.
 BLOCK_ROWS = 4_000
-# A row is remote if its mean square is this many times the usual. A normal row of three columns
-# gets there once in ten million. Chosen on diamonds, whose mistyped sizes lie 10 to 190 sd out.
-_REMOTE = 12.0
-# Not zero, since some sums divide by the weights.
-NO_WEIGHT = 1e-9
 
 Summand = Callable[["Rows"], Sequence[Array]]
 
@@ -63,6 +57,8 @@ class Rows:
     redundancy
         How often the typical row of continuous data has been copied. Copies count as
         observations, but they are no evidence that a function is rough.
+    limits
+        As in `Layout`.
     scratch
         For a block of a pass, on which only one model is evaluated at a time.
     """
@@ -78,40 +74,33 @@ class Rows:
     units: Array | None = None
     n_units: int = 0
     redundancy: float = 1.0
+    limits: Array | None = None
     scratch: Scratch | None = None
 
     def __len__(self) -> int:
         return len(self.weights)
 
+    def indices(self, directions: Array) -> Array:
+        """(k, rows): the whitened predictors along `directions` (p, k)."""
+        return (self.root @ directions).T @ self.x
+
     @cached_property
     def z(self) -> Array:
-        """(p, rows). A pass that needs only the indices and the gradient never forms it."""
-        return self.root.T @ self.x
+        """(p, rows): the whitened predictors, clipped so that no row outweighs the others. They
+        guide the search and the tests, but the likelihood sees the predictors as they are."""
+        return self.root.T @ (self.x if self.limits is None else self.x.clip(*self.limits))
+
+    @cached_property
+    def trust(self) -> Array | float:
+        """It falls from 1 with the distance by which a row was clipped."""
+        if self.limits is None:
+            return 1.0
+        return 1 / (1 + np.square(self.root.T @ self.x - self.z).sum(axis=0))
 
     @cached_property
     def size(self) -> float:
         """The number of independent rows that would carry as much information."""
         return float(self.weights.sum())
-
-    @cached_property
-    def without_remote(self) -> Rows | None:
-        """These rows with no weight on the remote ones, or None if none is remote.
-
-        The rows of a rare level are far out too, and are all that there is to know of it. So a
-        column does not count if half of it is one value.
-        """
-        limit = _REMOTE * max(len(self.x), 3)
-        # Leaving columns out can only shorten a distance.
-        if np.einsum("pn,pn->n", self.z, self.z).max() <= limit:
-            return None
-        medians = np.array([quantiles(column, self.weights, [0.5]) for column in self.x])
-        x = self.x[self.mean(self.x == medians)[:, 0] < 0.5]
-        x = x / np.sqrt(self.mean(x * x))
-        z = inverse_root((x * self.weights) @ x.T / self.size) @ x
-        is_remote = np.einsum("pn,pn->n", z, z) > limit
-        if not is_remote.any():
-            return None
-        return replace(self, weights=self.weights * np.where(is_remote, NO_WEIGHT, 1))
 
     def mean(self, values: Array) -> Array:
         """(k, 1): the weighted mean of each row of `values` (k, rows)."""
@@ -143,12 +132,11 @@ class Data:
     """`resident` holds every row, or else a weighted subsample that stands for them.
 
     Scores and likelihoods are sums over every row. Curvatures need only be close, and come
-    from `resident`. `summer` adds up a function over blocks of all the rows. The
-    standardised predictors are `columns`' z.
+    from `resident`. `summer` adds up a function over blocks of all the rows.
     """
 
     resident: Rows
-    columns: Array
+    layout: Layout
     summer: Callable[[Summand], Sequence[Array]] | None = None
 
     def total(self, function: Summand) -> Sequence[Array]:

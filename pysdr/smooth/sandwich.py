@@ -10,7 +10,7 @@ from ..numerics.linalg import MOST_LEVERAGE
 from .evaluation import Evaluation
 from .model import Model
 from .rows import Data, Rows
-from .state import State, penalised_inverse
+from .state import State
 
 # The least share of the likelihood's own variance that any estimate is given.
 _LEAST_VARIANCE = 0.7
@@ -42,7 +42,7 @@ class Sandwich:
         return _self_influence(self.state.at, self.state.inverse, self.unit_gradients)
 
     def restored_score(self, power: float) -> Array:
-        """(functions, rows): what to add to the score to scale it by (1 - leverage)^-power.
+        """(coordinates, rows): what to add to the score to scale it by (1 - leverage)^-power.
 
         A power of 1/2 makes variances unbiased (HC2; CR2 of Bell and McCaffrey 2002), and 1
         gives the score with the unit left out (HC3; CR3).
@@ -63,18 +63,16 @@ class Sandwich:
 
     @cached_property
     def covariance(self) -> Array:
-        """Of the parameters, by the one-step jackknife, with three additions.
+        """Of the parameters, by the one-step jackknife, with two additions.
 
         The penalty's share of the posterior covariance allows for the bias of smoothing (Nychka
         1988). And that of the directions, or of the covariates, is nowhere far below the
         likelihood's own, since few units or a rare class can leave the jackknife nearly blind.
-        Last, the precision that remote rows seem to give is taken back: such a row fits wherever
-        the link has its value, and the curvature knows only the place where it now lies.
         """
         model = self.state.model
         inverse = self.state.inverse
         steps = self.unit_steps() * np.sqrt(self.data.resident.unit_copies)
-        covariance = steps @ steps.T + (inverse * model.precisions) @ inverse
+        covariance = steps @ steps.T + inverse @ self.state.penalty.precision @ inverse
         every = np.arange(len(inverse))
         blocks = model.covariate_blocks(len(self.data.resident.covariates))
         pairs = zip(model.smooths, blocks, strict=True)
@@ -84,15 +82,18 @@ class Sandwich:
         for positions in (every[model.tangent], covariates):
             own = np.ix_(positions, positions)
             covariance[own] += _lacking(covariance[own], inverse[own])
-        if model.d * model.n_others and (near := self.data.resident.without_remote):
-            information = Evaluation(model, near).information
-            covariance += penalised_inverse(information, model.precisions) - inverse
         return covariance
 
     @cached_property
     def errors(self) -> Array:
         """(r, parameters): deviations whose cross-products sum to the covariance."""
         return _root(self.covariance)
+
+    @cached_property
+    def errors_given_shapes(self) -> Array:
+        """The same for what is read on the response's own scale, on which a change of the
+        transformation and the change that it brings in the functions cancel."""
+        return self.state.given_shapes(self.errors.T).T
 
     @cached_property
     def tangent_errors(self) -> Array:

@@ -17,7 +17,7 @@ from .evaluation import Evaluation
 from .model import Model
 from .rows import Rows
 from .sandwich import Sandwich
-from .state import penalised_inverse, reml_scores
+from .state import inverted
 
 # A feature is dropped if the model accounts for all but this share of its variance.
 _ABSORBED = 1e-6
@@ -44,7 +44,7 @@ class Block:
 
     function: int
     variables: Array
-    share: float
+    share: float = 1.0
     factors: Array | None = None
     constraint: Constraint | None = None
 
@@ -101,9 +101,9 @@ class _ScoreTest:
 
     def __init__(self, sandwich: Sandwich, gradient: Array) -> None:
         self.at = at = sandwich.state.at
-        self.reml = reml_scores(at, sandwich.state.inverse)
+        self.reml = sandwich.state.reml_scores
         self.gradient = gradient + at.total(self.reml)
-        self.inverse = penalised_inverse(at.information, _UNDERSMOOTHING * at.model.precisions)
+        self.inverse = inverted(at.information + _UNDERSMOOTHING * sandwich.state.penalty.precision)
         self.restored = sandwich.restored_score(0.5)
         self.unit_gradients = sandwich.unit_gradients + at.rows.by_unit(at.chain(self.restored))
         self.residual_df = max(at.rows.size - sandwich.state.effective_df / len(at.eta), 1)
@@ -115,7 +115,7 @@ class _ScoreTest:
         function = blocks[0].function
         information = at.own_information[function] * rows.weights
         dispersion = at.score[function] ** 2 @ rows.weights / information.sum() + 1e-300
-        alone = np.zeros(at.eta.shape)
+        alone = np.zeros(at.score.shape)
         alone[function] = rows.weights
         stacked = np.vstack([block.features for block in blocks])
         moments = at.chain(at.times_information(alone)) @ stacked.T
@@ -127,7 +127,7 @@ class _ScoreTest:
         found = []
         for i, block in enumerate(blocks):
             if rows.units is None:
-                units = rows.by_unit(block.features * (at.score + self.restored)[function])
+                units = rows.by_unit(block.features * (at.score[function] + self.restored[function]))
                 total = sums[i]
             else:
                 units = sums[i] + rows.by_unit(block.features * self.restored[function])

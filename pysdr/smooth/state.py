@@ -1,5 +1,6 @@
 """A model, with the likelihood, gradient and curvature that it has on some data."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 
@@ -8,71 +9,99 @@ import numpy as np
 from ..numerics.arrays import Array
 from ..numerics.linalg import MOST_LEVERAGE
 from .evaluation import Evaluation
-from .families import Continuous
 from .model import Model
+from .penalty import Penalty
 from .rows import Data, Rows
 
 
-def penalised_inverse(information: Array, penalty: Array) -> Array:
-    """The inverse of information + diag(penalty), taken on the scale of correlations."""
-    scale = (information.diagonal() + penalty) ** -0.5
-    scaling = scale * scale[:, None]
-    scaled = information * scaling
+def _equilibrated(curvature: Array) -> tuple[Array, Array]:
+    """On the scale of correlations, and the scale that undoes that."""
+    scale = curvature.diagonal() ** -0.5
+    scaled = curvature * scale * scale[:, None]
     # A little more than 1, since with nearly no noise the penalty is lost in rounding.
     np.fill_diagonal(scaled, 1 + 1e-13)
-    return np.linalg.inv(scaled) * scaling
+    return scaled, scale
 
 
-@dataclass(frozen=True, eq=False)
+def inverted(curvature: Array) -> Array:
+    scaled, scale = _equilibrated(curvature)
+    return np.linalg.inv(scaled) * scale * scale[:, None]
+
+
+def solved(curvature: Array, gradient: Array) -> Array:
+    scaled, scale = _equilibrated(curvature)
+    return scale * np.linalg.solve(scaled, scale * gradient)
+
+
+@dataclass(eq=False)
 class State:
     """A model on the resident rows, with its log-likelihood and gradient over all the rows."""
 
     at: Evaluation
-    log_likelihood: float
-    gradient: Array
+    sums: Sequence[Array] | None = None
     converged: bool = False
 
     @classmethod
     def of(cls, model: Model, data: Data) -> State:
-        at = Evaluation(model, data.resident)
-        sums = _sums(at) if data.summer is None else data.summer(partial(_block_sums, model))
-        return cls(at, float(sums[0]), sums[1])
+        sums = data.summer(partial(_block_sums, model)) if data.summer else None
+        return cls(Evaluation(model, data.resident), sums)
 
     @property
     def model(self) -> Model:
         return self.at.model
 
+    @property
+    def log_likelihood(self) -> float:
+        return float(self.sums[0]) if self.sums else self.at.log_likelihood
+
+    @cached_property
+    def gradient(self) -> Array:
+        return self.sums[1] if self.sums else self.at.total(self.at.score)
+
+    @cached_property
+    def penalty(self) -> Penalty:
+        return Penalty(self.model)
+
     @cached_property
     def inverse(self) -> Array:
-        return penalised_inverse(self.at.information, self.model.precisions)
+        return inverted(self.at.information + self.penalty.precision)
+
+    @cached_property
+    def dfs(self) -> Array:
+        """The effective degrees of freedom of each parameter."""
+        return 1 - np.vecdot(self.inverse, self.penalty.precision)
 
     @property
     def effective_df(self) -> float:
-        return float(len(self.inverse) - self.inverse.diagonal() @ self.model.precisions)
+        return float(self.dfs.sum())
 
+    @property
+    def corrected_likelihood(self) -> float:
+        """Akaike's estimate of the log-likelihood of as many new rows."""
+        return round(self.log_likelihood - self.effective_df, 6)
 
-def _sums(at: Evaluation) -> list[Array]:
-    return [np.array(at.log_likelihood), at.total(at.score)]
+    @cached_property
+    def reml_scores(self) -> Array:
+        """Shaped as the score. Residuals are too small by their leverage, so restricted maximum
+        likelihood adds it to the score of the log scale (Smyth 2002)."""
+        at = self.at
+        added = np.zeros(at.score.shape)
+        for response, (coordinates, derivatives) in enumerate(at.derivatives):
+            if derivatives.narrowness is not None:
+                positions, design = at.root_designs[response][0]
+                spread = self.inverse[positions[:, None], positions] @ design
+                leverages = np.einsum("kn,kn->n", spread, design) / at.rows.copies
+                added[coordinates[1]] = leverages.clip(0, MOST_LEVERAGE) * derivatives.narrowness
+        return added * (at.rows.copies / at.rows.weights)
+
+    def given_shapes(self, steps: Array) -> Array:
+        """Steps (parameters, k), less what only makes up for their change of the shapes."""
+        shapes = self.model.shapes
+        return steps - self.inverse[:, shapes] @ (
+            inverted(self.inverse[shapes, shapes]) @ steps[shapes]
+        )
 
 
 def _block_sums(model: Model, rows: Rows) -> list[Array]:
-    return _sums(Evaluation(model, rows))
-
-
-def leverages(at: Evaluation, inverse: Array, function: int) -> Array:
-    """Of one observation of each row, on its own value of that function."""
-    design = at.designs[function]
-    own = at.positions[function]
-    variance = np.einsum("kn,kn->n", inverse[own[:, None], own] @ design, design)
-    share = at.rows.weights / at.rows.copies
-    return np.minimum(variance * at.own_information[function] * share, MOST_LEVERAGE)
-
-
-def reml_scores(at: Evaluation, inverse: Array) -> Array:
-    """(functions, rows): residuals are too small by their leverage, so restricted maximum
-    likelihood adds it to the score of the log scale (Smyth 2002)."""
-    added = np.zeros(at.eta.shape)
-    for family, own in at.model.responses():
-        if isinstance(family, Continuous):
-            added[own.start + 1] = leverages(at, inverse, own.start)
-    return added * (at.rows.copies / at.rows.weights)
+    at = Evaluation(model, rows)
+    return [np.array(at.log_likelihood), at.total(at.score)]

@@ -94,7 +94,7 @@ def evaluated(residuals: Sequence[Residual], z: Array) -> Iterator[tuple[Array, 
 
 
 class Dictionary:
-    """The candidate features of some rows' standardised predictors, `columns`' z."""
+    """The candidate features of some rows' standardised predictors and levels, `columns`' z."""
 
     def __init__(self, rows: Rows, columns: Array) -> None:
         self.rows = rows

@@ -18,24 +18,20 @@ from ..numerics.arrays import Array
 from ..numerics.linalg import complement
 from ..numerics.simes import simes
 from ..progress import track
+from .basis import knot_count, own_knots, rebuilt
 from .dimension import bounded_factors
 from .evaluation import Evaluation
 from .model import Model
-from .newton import climb
-from .placement import knot_count, restart
+from .optimiser import ROUGH, maximised
 from .rows import Data
 from .sandwich import Sandwich
 from .score_test import Block, Constraint, block_pvalues
 from .state import State
 from .structure import Dictionary, Residual, evaluated
 
-# Shares of the level: for a loading on the fitted indices, and for linear and squared terms of
-# the location and of the scale that the fit does not have.
+# The share of the level for a loading on the fitted indices. The rest goes equally to linear and
+# squared terms of the location and of the scale that the fit does not have.
 _LOADING = 0.7
-_TREND = 0.06
-_SQUARE = 0.04
-_SCALE_TREND = 0.16
-_SCALE_SQUARE = 0.04
 # The sine of the largest angle between two fits that count as close.
 _CLOSE = 0.1
 # A p-value from one step that is below this is found again by refitting, unless each loading has
@@ -48,20 +44,15 @@ _CONCLUSIVE = 1e-8
 _MOST_EXPLAINING = 40
 # The fit without a term need only be rough, since the score test makes up one more step.
 _NULL_STEPS = 5
-_NULL_TOLERANCE = 1.0
 # Each of its directions starts with at least this share of the longest one's length.
 _LEAST_LENGTH = 0.1
 
 
 class Hypothesis(NamedTuple):
-    """The tested `columns`, and the `related` ones that are made from the same variables.
-
-    A `derived` term, such as a:b beside a and b, has no variable of its own.
-    """
+    """The tested `columns`, and the `related` ones that are made from the same variables."""
 
     columns: Array
     related: Array
-    derived: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,19 +66,16 @@ class _Effects:
     def __call__(self, at: Evaluation) -> list[Block]:
         factors = bounded_factors(at, self.centre)
         locations = at.model.n_locations
-        scales = max(len(at.eta) - locations, 1)
+        other = (1 - _LOADING) / (2 * len(at.eta))
         blocks = []
         each = evaluated(self.residuals, at.rows.z)
         for (left, squared), constraint in zip(each, self.constraints, strict=True):
             for function, smooth in enumerate(at.model.smooths):
-                if smooth.is_scale:
-                    blocks.append(Block(function, left, _SCALE_TREND / scales))
-                    blocks.append(Block(function, squared, _SCALE_SQUARE / scales))
-                else:
+                if not smooth.is_scale:
                     slopes = at.slopes[function] if at.model.d else None
                     blocks.append(Block(function, left, _LOADING / locations, slopes, constraint))
-                    blocks.append(Block(function, left, _TREND / locations, factors))
-                    blocks.append(Block(function, squared, _SQUARE / locations))
+                blocks.append(Block(function, left, other, None if smooth.is_scale else factors))
+                blocks.append(Block(function, squared, other))
         return blocks
 
 
@@ -103,31 +91,32 @@ def wald_pvalue(estimate: Array, covariance: Array, units: float) -> float:
 
 @dataclass(frozen=True, eq=False)
 class TermTests:
-    """`sandwich` is of the fit on the last of the `rungs`."""
+    """`sandwich` is of the fit on the last of the `stages`."""
 
     sandwich: Sandwich
-    rungs: Sequence[Data]
+    stages: Sequence[Data]
 
     @cached_property
     def _duals(self) -> Array:
         """Column j gives a direction's loading on predictor j, and is that predictor's residual
         on all the others."""
-        return np.linalg.inv(self.rungs[0].columns).T
+        return np.linalg.inv(self.stages[0].layout.columns).T
 
     @cached_property
     def _dictionaries(self) -> dict[int, Dictionary]:
         return {}
 
-    def _residual(self, hypothesis: Hypothesis, rung: int) -> Residual:
-        data = self.rungs[rung]
-        if rung not in self._dictionaries:
-            self._dictionaries[rung] = Dictionary(data.resident, data.columns)
-        # The columns that go most with the term or with the indices.
-        linked = np.hstack([data.columns[:, hypothesis.columns], self._basis])
-        strength = np.square(data.columns.T @ linked).sum(axis=1)
+    def _residual(self, hypothesis: Hypothesis, stage: int) -> Residual:
+        data = self.stages[stage]
+        layout = data.layout
+        if stage not in self._dictionaries:
+            self._dictionaries[stage] = Dictionary(data.resident, layout.probes)
+        # The probes that go most with the term or with the indices.
+        own = np.linalg.qr(layout.columns[:, hypothesis.columns]).Q
+        strength = np.square(layout.probes.T @ np.hstack([own, self._basis])).sum(axis=1)
         usable = np.argsort(-strength.round(9), kind="stable")
-        usable = usable[~np.isin(usable, hypothesis.related)][:_MOST_EXPLAINING]
-        return self._dictionaries[rung].residual(self._own(hypothesis), usable)
+        usable = usable[~np.isin(layout.probed[usable], hypothesis.related)][:_MOST_EXPLAINING]
+        return self._dictionaries[stage].residual(self._own(hypothesis), usable)
 
     @cached_property
     def _basis(self) -> Array:
@@ -160,18 +149,18 @@ class TermTests:
         directions = allowed @ axes * np.maximum(lengths, least)
         rows = data.resident
         # Any knots that the fit gained beyond the usual number are needed here too.
-        enriched = len(model.knots) if data is self.rungs[-1] else 0
+        enriched = own_knots(self.sandwich.state.at) if data is self.stages[-1] else 0
         knots = max(knot_count(rows, len(lengths)), enriched)
-        start = restart(Evaluation(model, rows), directions, knots)
+        start = rebuilt(Evaluation(model, rows), directions, knots)
         resident = replace(data, summer=None)
-        return climb(State.of(start, resident), resident, _NULL_STEPS, _NULL_TOLERANCE)
+        return maximised(State.of(start, resident), resident, ROUGH, _NULL_STEPS)
 
     def _by_refitting(self, hypothesis: Hypothesis) -> float:
         own = self._own(hypothesis)
         wald = self._wald(self._constraint(own))
-        for rung, data in enumerate(self.rungs):
+        for stage, data in enumerate(self.stages):
             null = self._null_fit(own, data)
-            residual = self._residual(hypothesis, rung)
+            residual = self._residual(hypothesis, stage)
             effects = _Effects([residual], [None], null.at.rows.mean(null.at.inputs))
             pvalue = _combined(null.model, *block_pvalues(Sandwich(null, data), effects), wald)
             if pvalue < _CONCLUSIVE:
@@ -194,8 +183,8 @@ class TermTests:
         residuals = []
         for hypothesis in hypotheses:
             residual = self._residual(hypothesis, 0)
-            if (residual.features or residual.size_slope) and len(self.rungs) > 1:
-                residual = self._residual(hypothesis, len(self.rungs) - 1)
+            if (residual.features or residual.size_slope) and len(self.stages) > 1:
+                residual = self._residual(hypothesis, len(self.stages) - 1)
             residuals.append(residual)
         constraints = [self._constraint(self._own(one)) for one in hypotheses]
         imposed = constraints if at.model.d else [None] * len(hypotheses)

@@ -17,7 +17,7 @@ from ..errors import SDRError
 from ..numerics.arrays import Array
 
 FORMAT = "pysdr fit"
-VERSION = 1
+VERSION = 2
 _MANIFEST = "manifest.json"
 _CONTENT = "fit.json"
 # We do not compress. A file that was packed again may unpack to this much, and no further.

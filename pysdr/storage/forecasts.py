@@ -1,31 +1,20 @@
 """A forecast to and from a file. Its keys are the format's own: no renaming may change them."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from ..checks import require
+from ..numerics.arrays import Array
 from ..smooth.envelope import Envelope
-from ..smooth.errors import Errors
-from ..smooth.families import (
-    LEAST_SCALE,
-    Binary,
-    Categorical,
-    Censored,
-    Continuous,
-    Count,
-    Family,
-    Multinomial,
-    Ordinal,
-)
 from ..smooth.forecast import Forecast, Points
-from ..smooth.ladder import Coding
 from ..smooth.model import Model, Smooth
-from ..smooth.outcomes import Classes, Counts, Numeric, Outcome, Survival
-from ..smooth.residuals import Residuals
+from ..smooth.outcomes import Blended
+from ..smooth.predictors import Coding
 from .fields import Fields, Writer
-
-_CATEGORICAL: dict[type, str] = {Binary: "binary", Multinomial: "multinomial", Ordinal: "ordinal"}
+from .outcomes import outcome_from_data, outcome_to_data
 
 
 def forecast_to_data(forecast: Forecast, plain: Writer) -> dict[str, Any]:
@@ -40,7 +29,7 @@ def forecast_to_data(forecast: Forecast, plain: Writer) -> dict[str, Any]:
         for smooth in model.smooths
     ]
     responses = [
-        _outcome_to_data(outcome, plain) | {"functions": plain(own)}
+        outcome_to_data(outcome, plain) | {"functions": plain(own)}
         for outcome, own in zip(forecast.outcomes, forecast.functions, strict=True)
     ]
     return {
@@ -51,6 +40,7 @@ def forecast_to_data(forecast: Forecast, plain: Writer) -> dict[str, Any]:
         "covariate_scale": plain(coding.covariate_scale),
         "knots": plain(model.knots),
         "reach": plain(model.reach),
+        "has_slopes_beyond": True,
         "functions": functions,
         "responses": responses,
         "index_low": plain(forecast.low[:, 0]),
@@ -70,86 +60,24 @@ def _envelope_to_data(envelope: Envelope, plain: Writer) -> dict[str, Any]:
     }
 
 
-def _outcome_to_data(outcome: Outcome, plain: Writer) -> dict[str, Any]:
-    if isinstance(outcome, Counts):
-        return {"kind": "count", "size": plain(outcome.family.size)}
-    if isinstance(outcome, Classes):
-        classes = outcome.family
-        data = {"values": plain(classes.values), "cuts": plain(classes.cuts)}
-        if isinstance(classes, Ordinal):
-            data["thresholds"] = plain(classes.thresholds)
-            data["least_scale"] = plain(classes.least_scale)
-        return {"kind": _CATEGORICAL[type(classes)], **data}
-    assert isinstance(outcome, Numeric | Survival)
-    family = outcome.family
-    data = {
-        "kind": "survival" if isinstance(outcome, Survival) else "continuous",
-        "centre": plain(family.centre),
-        "spread": plain(family.spread),
-        "error_df": plain(family.errors.df),
-        "outlier_share": plain(family.errors.outliers),
-        "least_scale": plain(family.least_scale),
-        "residuals": plain(outcome.residuals.values),
-        "residual_masses": plain(outcome.residuals.masses),
-    }
-    if isinstance(outcome, Numeric):
-        data |= {"error_mean": plain(outcome.shift), "efficiency": plain(outcome.efficiency)}
-        if isinstance(family, Censored):
-            data |= {"kind": "censored", "bounds": plain(np.array(outcome.bounds))}
-    return data
-
-
-def _least_scale(saved: Fields, otherwise: float) -> float:
-    return saved.number("least_scale", -1e-300) if "least_scale" in saved.data else otherwise
-
-
-def _continuous(saved: Fields) -> tuple[float, float, Errors, float]:
-    errors = Errors(saved.number("error_df", 0), saved.number("outlier_share", -1e-300, 1))
-    least_scale = _least_scale(saved, LEAST_SCALE)
-    return saved.number("centre"), saved.number("spread", 0), errors, least_scale
-
-
-def _residuals(saved: Fields) -> Residuals:
-    values = saved.sorted("residuals")
-    masses = saved.array("residual_masses", len(values))
-    require(masses.min() >= 0 and np.isclose(masses.sum(), 1), "the masses do not sum to 1")
-    return Residuals(values, masses)
-
-
-def _classes(saved: Fields, kind: str) -> Categorical:
-    values = saved.sorted("values")
-    cuts = saved.sorted("cuts", len(values) - 1)
-    if kind == "ordinal":
-        thresholds = saved.sorted("thresholds", len(cuts))
-        return Ordinal(values, cuts, thresholds, _least_scale(saved, 0.0))
-    require(kind == "multinomial" or len(values) == 2, "there are not two classes")
-    return (Binary if kind == "binary" else Multinomial)(values, cuts)
-
-
-def _outcome(saved: Fields) -> Numeric | Survival | Counts | Classes:
-    kind = saved.text("kind")
-    if kind == "count":
-        return Counts(Count(saved.number("size", 0)))
-    if kind in _CATEGORICAL.values():
-        return Classes(_classes(saved, kind))
-    if kind == "survival":
-        return Survival(Censored(*_continuous(saved), survival=True), _residuals(saved))
-    require(kind in ("continuous", "censored"), f"there is no kind {kind!r}")
-    family = Continuous(*_continuous(saved))
-    if kind == "censored":
-        floor, ceiling = saved.array("bounds", 2, finite=False).tolist()
-        require(floor < ceiling, "the floor is not below the ceiling")
-        family = Censored(*_continuous(saved), floor=floor, ceiling=ceiling)
-    efficiency = saved.number("efficiency", -1e-300, 1)
-    return Numeric(family, _residuals(saved), saved.number("error_mean"), efficiency)
-
-
 def _smooth(saved: Fields, linear: int, knots: int) -> Smooth:
     basis = saved.array("height_basis", None, None)
     require(len(basis) <= knots, "a function has too many knots")
     coefficients = saved.array("coefficients", linear + basis.shape[1])
-    # The smoothing has done its work, and is not kept.
-    return Smooth(saved.value("is_scale", bool), basis, np.nan, coefficients)
+    return Smooth(saved.value("is_scale", bool), basis, coefficients)
+
+
+def _with_slopes_beyond(
+    smooths: Sequence[Smooth], errors: Array, d: int
+) -> tuple[list[Smooth], Array]:
+    """In version 1 a function has the same slopes beyond the reach as within it."""
+    sizes = [len(one.coefficients) for one in smooths]
+    repeats = [np.r_[: 1 + d, 1:size] for size in sizes]
+    pairs = zip(smooths, repeats, strict=True)
+    starts = np.cumsum([0, *sizes])
+    columns = np.concatenate([start + own for start, own in zip(starts, repeats, strict=False)])
+    widened = [replace(one, coefficients=one.coefficients[own]) for one, own in pairs]
+    return widened, errors[:, columns[columns < errors.shape[1]]]
 
 
 def _envelope(saved: Fields, functions: int, inputs: int) -> Envelope | None:
@@ -174,16 +102,19 @@ def forecast_from_data(saved: Fields, columns: int, covariates: int, groups: int
     centres = saved.array("centre", columns), saved.array("covariate_centre", covariates)
     knots = saved.array("knots", None, d + groups - 1)
     reach = saved.number("reach", 0) if "reach" in saved.data else np.inf
-    linear = d + groups + covariates
-    smooths = tuple(_smooth(one, linear, len(knots)) for one in saved.parts("functions"))
+    has_slopes_beyond = "has_slopes_beyond" in saved.data and saved.value("has_slopes_beyond", bool)
+    linear = d + d * has_slopes_beyond + groups + covariates
+    smooths = [_smooth(one, linear, len(knots)) for one in saved.parts("functions")]
     responses = saved.parts("responses")
-    outcomes = tuple(map(_outcome, responses))
-    families: tuple[Family, ...] = tuple(outcome.family for outcome in outcomes)
+    outcomes = tuple(map(outcome_from_data, responses))
+    families = tuple(outcome.family for outcome in outcomes)
     fitted = smooths[: sum(len(family.is_scale) for family in families)]
     errors = saved.array("coefficient_errors", None, sum(len(one.coefficients) for one in fitted))
+    if not has_slopes_beyond:
+        smooths, errors = _with_slopes_beyond(smooths, errors, d)
     forecast = Forecast(
         coding=Coding(centres[0], root, groups, centres[1], scale),
-        model=Model(families, directions, knots, smooths, directions[:, :0], reach),
+        model=Model(families, directions, knots, tuple(smooths), directions[:, :0], reach),
         outcomes=outcomes,
         functions=tuple(one.positions("functions", len(smooths)) for one in responses),
         low=saved.array("index_low", d)[:, None],
@@ -202,7 +133,7 @@ def _check(forecast: Forecast) -> None:
     coding = forecast.coding
     centre = Points(coding.centre[None], np.zeros(1, int), coding.covariate_centre[None])
     for response, family in enumerate(forecast.model.families):
-        wanted = family.is_scale + (False,) * isinstance(forecast.outcomes[response], Numeric)
+        wanted = family.is_scale + (False,) * isinstance(forecast.outcomes[response], Blended)
         found = tuple(forecast.model.smooths[j].is_scale for j in forecast.functions[response])
         require(found == wanted, "a response has the wrong functions")
         with np.errstate(all="ignore"):

@@ -4,13 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from ... import checks
+from ...errors import SDRError
 from ...numerics.arrays import Array
 from ...sample.needs import Needs
 from ...sample.sample import Sample, Source
 from ...smooth.families import Family
-from ...smooth.finishing import TOLERANCE
-from ...smooth.fitted import Fitted, read_families
-from ...smooth.response import FAMILIES
+from ...smooth.fitted import Fitted
+from ...smooth.optimiser import TOLERANCE
+from ...smooth.path import MIN_GAIN
+from ...smooth.response import FAMILIES, read_families
 from ..protocols import Deleted, Estimate, Method, MethodInfo, limit
 from .analysis import DEFAULT_MAX_D, MOST_CLASSES, MOST_DIRECTIONS, Analysis
 from .wide import Wide
@@ -22,6 +24,11 @@ _DELETION_TOLERANCE = 1e-7
 _ROWS_PER_COLUMN = 2
 # A penalised fit has at most one direction to so many rows. Our choice.
 _ROWS_PER_DIRECTION = 4
+
+NOT_CONVERGED = (
+    "The fit did not converge, so its directions and standard errors are approximate. This "
+    "happens when a direction explains almost nothing, or when there is almost no noise."
+)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -37,9 +44,11 @@ class IndexEstimate(Estimate):
 
 @dataclass(frozen=True)
 class Index(Method):
-    """`family` is a name, or one for each response. None reads it from the response."""
+    """`family` is a name, or one for each response. None takes the default for its type.
+    `min_gain` is the least share of what is explained that a further index must add."""
 
     family: str | Sequence[str | None] | None = None
+    min_gain: float = MIN_GAIN
 
     info = MethodInfo("index", "the index model", ~Needs.NONE, DEFAULT_MAX_D, rule_rows=4_000)
 
@@ -48,6 +57,10 @@ class Index(Method):
         for name in self.family if several else [self.family]:  # type: ignore[union-attr]
             if name is not None:
                 checks.choice("family", name, FAMILIES)
+        if not checks.is_number(self.min_gain) or not 0 <= self.min_gain < 1:
+            raise SDRError(
+                f"min_gain={self.min_gain!r} is not valid: give a share from 0 up to 1, as 0.01."
+            )
 
     def family_names(self, responses: int) -> tuple[str | None, ...]:
         if self.family is None or isinstance(self.family, str):
@@ -69,20 +82,12 @@ class Index(Method):
         return self.estimate(self.smoother(source, self.families(source), d, seed))
 
     def estimate(self, fitted: Fitted) -> Estimate:
-        notes = []
-        if not fitted.state.converged:
-            notes.append(
-                "The fit did not converge, so its directions and standard errors are approximate. "
-                "This happens when a direction explains almost nothing, when there is almost no "
-                "noise, or when many responses are tied."
-            )
         return IndexEstimate(
             basis=fitted.basis,
             tuned=_Resumed(self.family, start=fitted),
             converged=fitted.state.converged,
             facts=_facts(fitted),
-            notes=tuple(notes),
-            kept=fences.kept(fitted.source.resident) if (fences := fitted.reader.fences) else None,
+            notes=() if fitted.state.converged else (NOT_CONVERGED,),
             fitted=fitted,
         )
 
@@ -92,7 +97,7 @@ class Index(Method):
         pairs = zip(self.family_names(len(ordered)), ordered, strict=True)
         names = tuple(name or ("ordinal" if is_ordered else None) for name, is_ordered in pairs)
         wide = source.n < _ROWS_PER_COLUMN * source.p or source.p > checks.MAX_PREDICTORS
-        return (PenalisedIndex if wide else Index)(names)
+        return (PenalisedIndex if wide else Index)(names, self.min_gain)
 
     def smoother(self, source: Source, families: tuple[Family, ...], d: int, seed: int) -> Fitted:
         """The fit with families that were read elsewhere, as from all the folds."""
@@ -123,11 +128,11 @@ class PenalisedIndex(Index):
         return min(super().max_d(source), max(source.n // _ROWS_PER_DIRECTION, 1))
 
     def smoother(self, source: Source, families: tuple[Family, ...], d: int, seed: int) -> Fitted:
-        return Wide(source.rows, families, seed).fit(d)[0]
+        return Wide(source.rows, families, seed, self.min_gain).fit(d)[0]
 
     def fit(self, source: Source, d: int | None, seed: int) -> Estimate:
         """With no d, it takes as many indices as the columns that it keeps call for."""
-        fitted, penalty = Wide(source.rows, self.families(source), seed).fit(d)
+        fitted, penalty = Wide(source.rows, self.families(source), seed, self.min_gain).fit(d)
         facts = _facts(fitted) | {"Penalty": penalty}
         kind = _SparseEstimate if fitted.is_selection else PenalisedEstimate
         return kind(basis=fitted.basis, facts=facts, smoother=fitted)
@@ -139,7 +144,7 @@ def _facts(fitted: Fitted) -> dict[str, str]:
 
 @dataclass(frozen=True)
 class _Resumed(Index):
-    """For resamples: it climbs from `start`, with the knots, smoothing and shapes of that fit."""
+    """For resamples: it climbs from `start`, with the knots and the smoothing of that fit."""
 
     start: Fitted = field(kw_only=True)
 

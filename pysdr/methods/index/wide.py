@@ -59,7 +59,7 @@ class Embedded(Fitted):
 
     def deleted_bases(self, rows: Sample) -> Array:
         """`rows` hold the combinations, which stay as they are."""
-        inner = Fitted(self.source, self.reader, self.rungs, self.state)
+        inner = Fitted(self.source, self.reader, self.stages, self.state, self.directions)
         return self.embedding @ inner.deleted_bases(rows)
 
     @cached_property
@@ -77,6 +77,7 @@ class Wide:
     rows: Sample
     families: tuple[Family, ...]
     seed: int
+    min_gain: float
 
     @cached_property
     def _sd(self) -> Array:
@@ -96,11 +97,11 @@ class Wide:
         return self._x @ self._x.T
 
     def _inner(self, inputs: Array, d: int | None) -> Fitted:
-        analysis = Analysis(self.rows.with_x(inputs), self.families)
-        return analysis.choice().fitted if d is None else analysis.given(min(d, inputs.shape[1]))
+        analysis = Analysis(self.rows.with_x(inputs), self.families, min_gain=self.min_gain)
+        return analysis.chosen if d is None else analysis.given(min(d, inputs.shape[1]))
 
     def _embedded(self, inner: Fitted, embedding: Array) -> Embedded:
-        parts = (inner.source, inner.reader, inner.rungs, inner.state)
+        parts = (inner.source, inner.reader, inner.stages, inner.state, inner.directions)
         origin = self.rows.location[0]
         return Embedded(*parts, origin=origin, embedding=embedding / self._sd[:, None])
 
@@ -144,7 +145,7 @@ class Wide:
             fits.append(self._embedded(inner, slopes))
             if targets.shape[1] == 1:
                 targets, weights = _working_response(inner, held_out[:, 0])
-        return max(fits, key=lambda one: one.state.log_likelihood - one.state.effective_df)
+        return max(fits, key=lambda one: one.state.corrected_likelihood)
 
     def _sparse(self, columns: Array, targets: Array, d: int | None) -> Embedded:
         """Columns enter and leave by the index model's scores, which see more than a line does."""
@@ -181,6 +182,7 @@ def _working_response(inner: Fitted, index: Array) -> tuple[Array, Array]:
     """The targets and weights of a Gauss-Newton step on the one `index` of a fit."""
     at = inner.state.at
     slopes = at.slopes[:, 0] * (inner.reader.coding.root @ at.model.directions).item()
+    slopes = np.pad(slopes, [(0, len(at.score) - len(slopes)), (0, 0)])
     information = (slopes * at.times_information(slopes)).sum(axis=0)
     information += _INFORMATION_FLOOR * at.rows.mean(information[None]).item() + 1e-300
     step = (slopes * at.score).sum(axis=0) / information
@@ -195,7 +197,8 @@ def _entry_scores(inner: Fitted, x: Array) -> Array:
     left /= np.sqrt(1 + left**2 / _RESIDUAL_BOUND**2)
     squares = left**2 - rows.weights @ left**2 / rows.size
     largest = np.zeros(x.shape[1])
-    for score, slopes, information in zip(at.score, at.slopes, at.own_information, strict=True):
+    functions = zip(at.score, at.slopes, at.own_information, strict=False)
+    for score, slopes, information in functions:
         for factor, features in [(1.0, left), (1.0, squares), *((one, left) for one in slopes)]:
             by_unit = rows.by_unit(features.T * (factor * score))
             expected = (rows.weights * information * factor**2) @ features**2

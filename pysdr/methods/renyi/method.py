@@ -12,8 +12,8 @@ from ...numerics.subspaces import sample_influence
 from ...progress import track
 from ...sample.needs import Needs
 from ...sample.sample import Sample, Source
-from ...smooth.finishing import TOLERANCE
 from ...smooth.fitted import Fitted
+from ...smooth.optimiser import TOLERANCE
 from ..index.analysis import Analysis
 from ..index.method import Index
 from ..protocols import VARIANTS, Deleted, Detail, Estimate, Method, MethodInfo, limit

@@ -1,4 +1,4 @@
-"""From a `Source` to the ladder of rows on which an index model is fitted."""
+"""From a `Source` to the stages of rows on which an index model is fitted."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -9,8 +9,8 @@ import numpy as np
 from ..numerics.arrays import Array, copies, summed
 from ..sample.sample import Sample, Source
 from .families import Family
-from .rows import BLOCK_ROWS, NO_WEIGHT, Data, Rows, Scratch, Summand
-from .strays import Fences
+from .predictors import Coding, Layout, whitened
+from .rows import BLOCK_ROWS, Data, Rows, Scratch, Summand
 
 # The observations on which starts are compared, and those that give the curvature. With many
 # predictors each grows to the given number for every one.
@@ -19,85 +19,31 @@ RESIDENT_ROWS = 16_000
 _ROWS_PER_PREDICTOR = 25
 # With more smooth functions than this, the resident rows fall in proportion.
 _FEW_FUNCTIONS = 4
-# About this many observations, the farthest from the centre, stand only for themselves. They can
-# hold most of a score's variance, which a subsample that missed them would understate.
-_FAR_ROWS = 2_000
 # Sums over every row are kept for at most this many units. Merged clusters are independent too.
 _MOST_UNITS = 1_000
 
 
 @dataclass(frozen=True, eq=False)
-class Coding:
-    """How predictors, groups and covariates become inputs: z = `root`'(x - `centre`)."""
-
-    centre: Array
-    root: Array
-    n_groups: int
-    covariate_centre: Array
-    covariate_scale: Array
-
-    @classmethod
-    def of(cls, source: Source, root: Array) -> Coding:
-        none = np.zeros(0)
-        coding = cls(source.location[0] if source.p else none, root, source.n_groups, none, none)
-        if not source.n_covariates:
-            return coding
-        low, high = source.range_of(lambda part: part.linear_part)
-        mean, sd = source.location_of(lambda part: part.linear_part, low)
-        count = source.n_covariates
-        # In standard deviations a rare level lies so far out that no prior would keep its scale
-        # from collapsing onto its few rows. And a fold or a resample may lack it altogether.
-        has_two_values = np.isclose(sd**2, (mean - low) * (high - mean), atol=0)
-        sd = np.where(has_two_values, high - low, sd) + (high == low)
-        return replace(coding, covariate_centre=mean[:count], covariate_scale=sd[:count])
-
-    def z(self, x: Array) -> Array:
-        return self.root.T @ (x - self.centre).T
-
-    def squared_distances(self, x: Array) -> Array:
-        """Mahalanobis's, from the centre."""
-        z = self.z(x)
-        return np.einsum("pn,pn->n", z, z)
-
-    def contrasts(self, groups: Array | None, rows: int) -> Array:
-        """(groups - 1, rows): the corners of a regular simplex, whose edges have length 2."""
-        if groups is None or self.n_groups == 1:
-            return np.zeros((0, rows))
-        level = np.arange(1, self.n_groups)[:, None]
-        helmert = (groups < level) - level * (groups == level)
-        return helmert * np.sqrt(2 / (level * (level + 1)))
-
-    def covariates(self, covariates: Array | None, rows: int) -> Array:
-        if covariates is None:
-            return np.zeros((0, rows))
-        return ((covariates - self.covariate_centre) / self.covariate_scale).T
-
-
-@dataclass(frozen=True, eq=False)
 class Reader:
-    """Turns samples into `Rows`. `columns` is as in `Data`.
-
-    A row outside the `fences` moves to the centre, and has no weight.
-    """
+    """Turns samples into `Rows`."""
 
     coding: Coding
+    layout: Layout
     families: tuple[Family, ...]
-    columns: Array
-    fences: Fences | None = None
 
-    def centred(self, sample: Sample) -> Array:
-        """(p, rows)"""
-        x = (sample.x - self.coding.centre).T
-        return x * ~self.fences.strays(sample) if self.fences else x
+    @classmethod
+    def of(cls, source: Source, families: tuple[Family, ...]) -> Reader:
+        """For directions that may lie anywhere among the predictors."""
+        if not source.p:
+            return cls(Coding.of(source, np.zeros(0), np.zeros((0, 0))), Layout.plain(0), families)
+        return cls(*whitened(source, source.subsample(PILOT_ROWS)), families)
 
     def rows(self, sample: Sample, weights: Array, copies: Array, n_units: int) -> Rows:
         pairs = zip(self.families, sample.y.T, strict=True)
-        if self.fences:
-            weights = weights * np.where(self.fences.strays(sample), NO_WEIGHT, 1)
         return Rows(
-            x=self.centred(sample),
+            x=(sample.x - self.coding.centre).T,
             root=self.coding.root,
-            targets=tuple(family.encode(y, sample.events) for family, y in pairs),
+            targets=tuple(family.encode(y, sample.events, sample.offset) for family, y in pairs),
             weights=weights,
             copies=copies,
             contrasts=self.coding.contrasts(sample.groups, len(sample)),
@@ -105,6 +51,7 @@ class Reader:
             offset=sample.offset,
             units=None if sample.units is None else sample.units.astype(np.intp) % n_units,
             n_units=n_units,
+            limits=self.layout.limits,
         )
 
     def whole(self, sample: Sample) -> Data:
@@ -113,19 +60,19 @@ class Reader:
             sample = replace(sample, units=sample.unit_codes)
         weights = sample.counts * weight_scale(sample)
         rows = self.rows(sample, weights, sample.frequencies, sample.n_units)
-        return Data(replace(rows, redundancy=_redundancy(sample)), self.columns)
+        return Data(replace(rows, redundancy=_redundancy(sample)), self.layout)
 
-    def ladder(self, source: Source) -> list[Data]:
+    def stages(self, source: Source) -> list[Data]:
         functions = sum(len(family.is_scale) for family in self.families)
-        least = _ROWS_PER_PREDICTOR * len(self.columns)
+        least = _ROWS_PER_PREDICTOR * self.coding.root.shape[1]
         pilot = max(PILOT_ROWS, least)
         affordable = RESIDENT_ROWS * _FEW_FUNCTIONS // max(functions, _FEW_FUNCTIONS)
         most = max(affordable, pilot, 2 * least)
-        rungs = [self.whole(source.subsample(pilot))] if source.n > 2 * pilot else []
+        pilots = [self.whole(source.subsample(pilot))] if source.n > 2 * pilot else []
         if source.n <= most:
-            return [*rungs, self.whole(source.resident)]
+            return [*pilots, self.whole(source.resident)]
         drawn = source.subsample(most)
-        return [*rungs, self.whole(drawn), self._every_row(source, drawn)]
+        return [*pilots, self.whole(drawn), self._every_row(source, drawn)]
 
     def _every_row(self, source: Source, drawn: Sample) -> Data:
         scale = weight_scale(source)
@@ -136,17 +83,18 @@ class Reader:
         rows = replace(
             self.rows(sample, scale * weights, stood_for, n_units), redundancy=redundancy
         )
-        return Data(rows, self.columns, summer)
+        return Data(rows, self.layout, summer)
 
 
 def _standing_for(source: Source, drawn: Sample, coding: Coding) -> tuple[Sample, Array, Array]:
     """The near rows of `drawn` and every far row, with the weight and the number of observations
-    that each stands for."""
+    that each stands for. The far rows can hold most of a score's variance, which a subsample that
+    missed them would understate."""
     assert drawn.expansions is not None
     distances = coding.squared_distances(drawn.x)
     farthest_first = np.argsort(-distances)
     beyond = np.cumsum(drawn.expansions[farthest_first]) * (source.n / drawn.expansions.sum())
-    last = np.searchsorted(beyond, min(_FAR_ROWS, source.n / 8))
+    last = np.searchsorted(beyond, min(PILOT_ROWS, source.n / 8))
     # A little more, so that rounding cannot part the copies of a row.
     limit = distances[farthest_first[last]] * (1 + 1e-9)
     far = Sample.concatenate(source.gather(partial(_beyond, coding, limit)))

@@ -1,0 +1,154 @@
+"""Laying the splines out for given directions: their metric, knots and first values."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..numerics.arrays import Array
+from .evaluation import Evaluation
+from .families import Family
+from .model import Model, Smooth
+from .penalty import Penalty
+from .rows import Data, Rows
+from .spline import Compression, height_basis, spread_points, typical_radius
+from .state import State, solved
+
+# The knots for each index grow as rows^(1/5), the usual rate for a penalised cubic spline, until
+# ten times these rows.
+_KNOTS_AT_400_ROWS = 22
+_LOCATION_KNOTS_PER_SCALE_KNOT = 5
+# The fewest distinct rows to a knot.
+ROWS_PER_KNOT = 3
+# The most knots, in all the locations together.
+_MOST_KNOTS = 400
+# A spline whose degrees of freedom are this share of its coefficients lacks knots.
+_SATURATED = 0.6
+# The share of the largest variance of the slopes that every index is taken to have at least.
+_LEAST_VARIATION = 0.06
+# Trends and knots are for at most this many group contrasts, besides the indices.
+MOST_CONTRASTS = 3
+
+
+def _room(rows: Rows, locations: int) -> float:
+    return min(rows.size / rows.redundancy / ROWS_PER_KNOT, _MOST_KNOTS / locations)
+
+
+def knot_count(rows: Rows, d: int) -> int:
+    """Enough, as a rule, that the penalty and not the knots limits the fit."""
+    inputs = d + min(len(rows.contrasts), MOST_CONTRASTS)
+    growth = min(rows.size / rows.redundancy / 400, 10) ** 0.2
+    return int(_KNOTS_AT_400_ROWS * inputs * growth + 1e-6)
+
+
+def own_knots(at: Evaluation) -> int:
+    """The count that `rebuilt` would need in order to place as many again."""
+    return len(at.model.knots) - len(at.rows.contrasts)
+
+
+def lacks_knots(state: State) -> bool:
+    """Whether the knots, and not the penalty, limit a fit that has room for twice as many."""
+    model = state.model
+    splines = model.smoothed_blocks[: len(model.smooths)]
+    shares = [state.dfs[one].mean() for one in splines if one.stop > one.start]
+    has_room = 2 * own_knots(state.at) <= _room(state.at.rows, model.n_locations)
+    return has_room and bool(max(shares, default=0) > _SATURATED)
+
+
+def blank(families: tuple[Family, ...], data: Data, directions: Array) -> Model:
+    """A model with no knots, all of whose coefficients are zero."""
+    rows = data.resident
+    inputs = directions.shape[1] + len(rows.contrasts)
+    zeros = np.zeros(1 + directions.shape[1] + inputs + len(rows.covariates))
+    smooths = [Smooth(one, np.zeros((0, 0)), zeros) for each in families for one in each.is_scale]
+    levels = data.layout.levels
+    return Model(
+        families,
+        directions,
+        np.zeros((0, inputs)),
+        tuple(smooths),
+        excluded=directions[:, :0],
+        smoothing=np.ones(len(smooths) + len(families)),
+        levels=levels,
+        pooling=np.ones(len(levels.counts)),
+    )
+
+
+def nearest(zero: Evaluation, eta: Array, weights: Array) -> Model:
+    """Regress `eta` on the bases of a model whose coefficients are zero, under its penalty.
+    `weights` are (functions, rows)."""
+    model = zero.model
+    precisions = Penalty(model).precision.diagonal()
+    smooths = []
+    for j, (smooth, basis) in enumerate(zip(model.smooths, zero.bases, strict=True)):
+        weighted = basis * (weights[j] * zero.rows.weights)
+        curvature = weighted @ basis.T + np.diag(precisions[model.blocks[j]])
+        coefficients = solved(curvature, weighted @ (eta[j] - zero.eta[j]))
+        smooths.append(replace(smooth, coefficients=coefficients))
+    return replace(model, smooths=tuple(smooths))
+
+
+def rebuilt(old: Evaluation, directions: Array, count: int) -> Model:
+    """A model with new directions and `count` new knots, whose functions are nearest the old."""
+    rows = old.rows
+    d = directions.shape[1]
+    if d:
+        radius = typical_radius(directions.T @ rows.z, rows.weights)
+        directions = directions * (np.sqrt(d) / radius)
+    indices = Compression(rows.indices(directions), old.model.reach).points
+    inputs = np.vstack([indices, rows.contrasts])
+    count = int(min(count, _room(rows, old.model.n_locations)) + 1e-6) + len(rows.contrasts)
+    knots = inputs[:, spread_points(inputs, rows.weights, count) if d else []].T
+    fewer = len(knots) // _LOCATION_KNOTS_PER_SCALE_KNOT + len(inputs)
+    bases = {False: height_basis(knots), True: height_basis(knots[:fewer])}
+    linear = 1 + d + len(inputs) + len(rows.covariates)
+    smooths = tuple(
+        Smooth(one.is_scale, bases[one.is_scale], np.zeros(linear + bases[one.is_scale].shape[1]))
+        for one in old.model.smooths
+    )
+    # A spline that has become a straight line would never bend again.
+    loosest = [10.0 if one.is_scale else 1.0 for one in smooths] + [10.0] * len(old.model.families)
+    smoothing = np.minimum(old.model.smoothing, loosest)
+    zero = replace(
+        old.model, directions=directions, knots=knots, smooths=smooths, smoothing=smoothing
+    )
+    # Every row gets some of the mean information, so that its old value is roughly kept.
+    weights = old.own_information + rows.mean(old.own_information) / 100
+    return nearest(Evaluation(zero, rows), old.eta, weights)
+
+
+def _stretched(at: Evaluation) -> Array:
+    """The same span, longer along the indices in which the slopes vary most.
+
+    For a stationary Gaussian process, the covariance of the slopes is the inverse squared
+    length scale.
+    """
+    if at.model.d < 2:
+        return at.model.directions
+    rows = at.rows
+    slopes = at.slopes - (at.slopes @ rows.weights / rows.size)[..., None]
+    weighted = slopes * (rows.mean(at.own_information)[:, None] * rows.weights)
+    basis, lengths = np.linalg.qr(at.model.directions)
+    variances, axes = np.linalg.eigh(lengths @ (weighted @ slopes.mT).sum(axis=0) @ lengths.T)
+    return basis @ axes * np.sqrt(variances / (variances[-1] + 1e-300) + _LEAST_VARIATION)
+
+
+def _design_effects(state: State) -> Array | float:
+    """For each smoothed block: its coefficients' variance by cluster, over that by row."""
+    at = state.at
+    rows = at.rows
+    if rows.units is None:
+        return rows.redundancy
+    steps = state.inverse @ at.chain(at.score)
+    by_cluster = np.square(rows.by_unit(steps)).sum(axis=1)
+    by_row = np.square(steps) @ (rows.weights**2 / rows.copies)
+    blocks = at.model.smoothed_blocks
+    return np.maximum([by_cluster[one].sum() / (by_row[one].sum() + 1e-300) for one in blocks], 1)
+
+
+def placed(model: Model, data: Data, least_knots: int = 0) -> State:
+    """Choose the metric, the knots and the least scale afresh, on the rows of `data`."""
+    at = Evaluation(model, data.resident)
+    weights = at.rows.weights
+    families = tuple(one.floored(target, at.eta[own], weights) for one, target, own in at.responses())
+    new = rebuilt(at, _stretched(at), max(knot_count(at.rows, model.d), least_knots))
+    return State.of(replace(new, families=families, design_effects=_design_effects(State(at))), data)

@@ -1,0 +1,314 @@
+"""One likelihood for every ordered response (Siegfried, Kook and Hothorn 2023):
+
+    P(Y <= y) = F((h(y) - location) / scale).
+
+A row is an interval, or a point. The named families are this with h or F held fixed.
+"""
+
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit, log_ndtr
+
+from ..numerics.arrays import Array, bounded_exp
+from .cells import Cells
+from .errors import Bend, Errors, log_normal_density
+from .families import WEAK_PRECISION, Categorical, Derivatives, Family
+from .transformation import Transformation
+
+# As a share of the response's spread. It keeps the likelihood of noiseless data finite.
+LEAST_SCALE = 1e-5
+# Tied responses can be fitted exactly in a corner of the indices, where the likelihood would grow
+# without end as the scale fell. So no scale is below this share of the typical one (Hathaway 1985).
+_LEAST_SCALE_SHARE = 0.03
+# In normal scores: an open end lies this far out, where the density is zero in floating point;
+# and no interval is so narrow that its mass would be rounding error.
+_ENDLESS = 40.0
+_NARROWEST = 1e-5
+
+_COVARIATE_UNITS = {
+    "numeric": "changes in the mean",
+    "continuous": "shifts in the typical response",
+    "censored": "shifts in the uncensored response",
+    "ordinal": "log odds ratios",
+}
+
+
+class Exposure(NamedTuple):
+    """An offset that multiplies the response. The law of their ratio may still depend on it, as
+    the share of zeros does: by `slopes` of the location and the log scale, about the `typical`."""
+
+    typical: float
+    slopes: Array
+
+
+class _Interval(NamedTuple):
+    """Between two normal scores."""
+
+    lower: Array
+    upper: Array
+
+    @property
+    def log_mass(self) -> Array:
+        """Taken in the lower tail, where it does not cancel."""
+        near = log_ndtr(np.minimum(self.upper, -self.lower))
+        far = log_ndtr(np.minimum(self.lower, -self.upper))
+        return near + np.log(-np.expm1(far - near))
+
+    def densities(self) -> Array:
+        """(2, rows): at each end, given the interval."""
+        return np.exp(log_normal_density(np.array(self)) - self.log_mass)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Ordered(Family):
+    """`target` is (3, rows): the limits on the scale that h takes, and the log exposure.
+
+    h takes the logarithm of a `survival` time, and any other response as it is. `spread` is the
+    typical change in that for one unit of h, and `span` the range of h over the rows.
+    """
+
+    kind: str
+    cells: Cells
+    transformation: Transformation
+    errors: Errors = field(default_factory=Errors)
+    spread: float = 1.0
+    span: float = 1.0
+    survival: bool = False
+    exposure: Exposure | None = None
+    least_scale: float = LEAST_SCALE
+
+    @property
+    def name(self) -> str:
+        return self.kind
+
+    @property
+    def covariate_unit(self) -> str:
+        if self.survival:
+            return "log time ratios"
+        return _COVARIATE_UNITS[self.kind]
+
+    @property
+    def is_scale(self) -> tuple[bool, ...]:
+        return (False, True)
+
+    @property
+    def offset_weight(self) -> float:
+        return 0.0 if self.exposure else 1 / self.spread
+
+    @property
+    def linear_precision(self) -> float:
+        return min(self.span**-2, WEAK_PRECISION)
+
+    @property
+    def shapes(self) -> Array:
+        slopes = self.exposure.slopes if self.exposure else np.zeros(0)
+        return np.concatenate([self.transformation.shapes, self.errors.shapes, slopes])
+
+    @property
+    def n_smoothed(self) -> int:
+        return self.transformation.n_smoothed
+
+    def with_shapes(self, shapes: Array) -> Family:
+        first = len(self.transformation.shapes)
+        second = first + len(self.errors.shapes)
+        return replace(
+            self,
+            transformation=replace(self.transformation, shapes=shapes[:first]),
+            errors=replace(self.errors, shapes=shapes[first:second].clip(-30, 30)),
+            exposure=self.exposure and self.exposure._replace(slopes=shapes[second:]),
+        )
+
+    def log_exposure(self, offset: Array | None) -> Array | float:
+        """Relative to the typical one."""
+        return offset - self.exposure.typical if self.exposure and offset is not None else 0.0
+
+    def argument(self, y: Array, log_exposure: Array | float = 0.0) -> Array:
+        """What h takes of these responses."""
+        if not self.survival:
+            return y * bounded_exp(-np.asarray(log_exposure))
+        with np.errstate(divide="ignore"):
+            return np.log(np.maximum(y, 0))
+
+    def response(self, argument: Array, log_exposure: Array | float = 0.0) -> Array:
+        """The reverse of `argument`."""
+        if not self.survival:
+            return argument * bounded_exp(np.asarray(log_exposure))
+        return np.exp(np.minimum(argument, np.log(np.finfo(float).max)))
+
+    def encode(self, y: Array, events: Array | None = None, offset: Array | None = None) -> Array:
+        limits = self.cells.limits(y, events)
+        log_exposure = self.log_exposure(offset) + np.zeros(len(y))
+        return np.vstack([self.argument(limits, log_exposure), log_exposure])
+
+    def location_and_scale(self, eta: Array, log_exposure: Array | float = 0.0) -> Array:
+        """(2, rows)"""
+        location, log_scale = eta[0], eta[1]
+        if self.exposure:
+            location = location + self.exposure.slopes[0] * log_exposure
+            log_scale = log_scale + self.exposure.slopes[1] * log_exposure
+        return np.array([location, bounded_exp(log_scale) + self.least_scale])
+
+    def standardised(self, arguments: Array, located: Array) -> Array:
+        """The errors at which h would take these `arguments`, given `location_and_scale`."""
+        return (self.transformation(arguments) - located[0]) / located[1]
+
+    def _closed(self, limits: Array) -> Array:
+        """With any number for an open end."""
+        return np.where(np.isinf(limits), self.transformation.anchor, limits)
+
+    def _interval(self, limits: Array, scores: Array) -> _Interval:
+        lower = np.where(np.isinf(limits[0]), np.minimum(scores[1], 0) - _ENDLESS, scores[0])
+        upper = np.where(np.isinf(limits[1]), np.maximum(lower, 0) + _ENDLESS, scores[1])
+        return _Interval(lower, np.maximum(upper, lower + _NARROWEST * (1 + np.abs(lower))))
+
+    def _parted(self, target: Array, eta: Array) -> list[tuple[Array | slice, Array, Array]]:
+        """For the points and for the intervals, as far as there are any: their rows, their one or
+        two arguments, and their `location_and_scale`."""
+        located = self.location_and_scale(eta, target[2])
+        is_point = target[0] == target[1]
+        parts = []
+        for marks, limits in ((is_point, target[0]), (~is_point, target[:2])):
+            if marks.any():
+                rows = slice(None) if marks.all() else np.flatnonzero(marks)
+                parts.append((rows, limits[..., rows], located[:, rows]))
+        return parts
+
+    def log_likelihood(self, target: Array, eta: Array) -> Array:
+        found = np.empty(eta.shape[1])
+        for rows, limits, located in self._parted(target, eta):
+            z = self.standardised(self._closed(limits), located)
+            scores = self.errors.score(z)
+            if limits.ndim == 2:
+                found[rows] = self._interval(limits, scores).log_mass
+                continue
+            slopes = self.transformation.slopes[self.transformation.segments(limits)]
+            log_slopes = self.errors.log_slope(z) + np.log(slopes / located[1])
+            found[rows] = log_normal_density(scores) + log_slopes
+        return found
+
+    def monotone_residuals(self, target: Array, eta: Array) -> Array:
+        """The mean normal score."""
+        located = self.location_and_scale(eta, target[2])
+        scores = self.errors.score(self.standardised(self._closed(target[:2]), located))
+        at_lower, at_upper = self._interval(target, scores).densities()
+        return (at_lower - at_upper)[None]
+
+    def midpoints(self, target: Array) -> Array:
+        """h at the middle of each interval, or at the end that is not open."""
+        limits = np.where(np.isinf(target[:2]), target[1::-1], target[:2])
+        return self.transformation(self._closed(limits)).mean(axis=0)
+
+    def _score_derivatives(self, arguments: Array, located: Array) -> tuple[Array, Array, Array]:
+        """Each error, its derivatives in eta and h's shapes, and those of its normal score."""
+        scale = located[1]
+        z = self.standardised(arguments, located)
+        in_eta = [-np.ones(len(z)), z * (self.least_scale - scale)]
+        in_all = np.vstack([*in_eta, self.transformation.in_shapes(arguments)]) / scale
+        return z, in_all, _chained(self.errors.score_bend(z, self.errors.score(z)), in_all)
+
+    def _of_points(self, arguments: Array, located: Array) -> tuple[Array, ...]:
+        """The density is that of the normal score, times the score's slope in the response. The
+        squares of their two derivatives have the information as their mean."""
+        z, of_error, of_score = self._score_derivatives(arguments, located)
+        of_log_slope = _chained(self.errors.log_slope_bend(z), of_error)
+        of_log_slope[1] -= 1 - self.least_scale / located[1]
+        h = self.transformation
+        of_log_slope[2 : len(of_error)] += h.design.take(h.segments(arguments), axis=1)
+        score = of_log_slope - self.errors.score(z) * of_score
+        return score, of_score, of_log_slope, np.ones(len(z))
+
+    def _of_intervals(self, limits: Array, located: Array) -> tuple[Array, ...]:
+        """The curvature in the two normal scores parts into a shift and a widening, which for a
+        narrow interval become the two roots of a point."""
+        lower, upper = (self._score_derivatives(one, located) for one in self._closed(limits))
+        of_lower, of_upper = lower[2], upper[2]
+        interval = self._interval(limits, self.errors.score(np.array([lower[0], upper[0]])))
+        at_lower, at_upper = interval.densities()
+        mean = at_lower - at_upper
+        pull_lower = at_lower * np.maximum(mean - interval.lower, 0)
+        pull_upper = at_upper * np.maximum(interval.upper - mean, 0)
+        pull = pull_lower + pull_upper + 1e-300
+        shift = (pull_lower * of_lower + pull_upper * of_upper) / np.sqrt(pull)
+        stiffness = at_lower * at_upper + pull_lower * pull_upper / pull
+        widening = np.sqrt(stiffness) * (of_upper - of_lower)
+        # Sheppard's correction: rounding adds a twelfth of the squared width to the variance.
+        narrowness = 1 / (1 + (interval.upper - interval.lower) ** 2 / 12)
+        return at_upper * of_upper - at_lower * of_lower, shift, widening, narrowness
+
+    def derivatives(self, target: Array, eta: Array) -> Derivatives:
+        size = 2 + len(self.transformation.shapes) + len(self.errors.shapes)
+        found = np.empty((3, 2 + len(self.shapes), eta.shape[1]))
+        narrowness = np.empty(eta.shape[1])
+        for rows, limits, located in self._parted(target, eta):
+            of_part = self._of_intervals if limits.ndim == 2 else self._of_points
+            *parts, narrowness[rows] = of_part(limits, located)
+            for whole, part in zip(found, parts, strict=True):
+                whole[:size, rows] = part
+        if self.exposure:
+            found[:, size:] = found[:, :2] * target[2]
+        return Derivatives(found[0], np.zeros(eta.shape), _turned(*found[1:]), 1.0, narrowness)
+
+    def floored(self, target: Array, eta: Array, weights: Array) -> Family:
+        widths = np.diff(self.transformation(self._closed(target[:2])), axis=0)[0]
+        widths[np.isinf(target[:2]).any(axis=0)] = 0
+        sizes = self.location_and_scale(eta, target[2])[1] + widths
+        typical = np.exp(np.average(np.log(sizes), weights=weights))
+        return replace(self, least_scale=max(_LEAST_SCALE_SHARE * typical, LEAST_SCALE))
+
+    def log_jacobian(self, target: Array) -> Array | float:
+        """A closed interval counts as its mean density, which for whole numbers is its mass."""
+        is_closed = np.isfinite(target[:2]).all(axis=0)
+        lower, upper = self.response(self._closed(target[:2]), target[2])
+        of_point = lower if self.survival else np.exp(target[2])
+        return -np.log(np.where(is_closed, np.where(upper > lower, upper - lower, of_point), 1))
+
+    def describe(self) -> str:
+        errors = self.errors.describe()
+        if self.kind == "numeric":
+            what = "survival times" if self.survival else "numeric"
+            learnt = "a learnt transformation and " * bool(len(self.transformation.shapes))
+            return f"{what}, with {learnt}{errors}"
+        if self.survival:
+            return f"censored survival times, with {errors}, in log time"
+        if self.kind == "continuous":
+            return f"continuous, with {errors}"
+        bounds = zip(("a floor", "a ceiling"), self.cells.bounds, strict=True)
+        named = " and ".join(f"{name} of {at:g}" for name, at in bounds if np.isfinite(at))
+        return f"censored at {named}, with {errors}"
+
+
+def _chained(bend: Bend, of_error: Array) -> Array:
+    return np.concatenate([bend.in_error * of_error, bend.in_shapes])
+
+
+def _turned(first: Array, second: Array) -> tuple[Array, Array]:
+    """Roots of the same information, of which only the first involves the location."""
+    length = np.hypot(first[0], second[0])
+    cosine = np.divide(first[0], length, out=np.ones(len(length)), where=length > 0)
+    sine = np.divide(second[0], length, out=np.zeros(len(length)), where=length > 0)
+    without_location = cosine * second - sine * first
+    without_location[0] = 0
+    return cosine * first + sine * second, without_location
+
+
+@dataclass(frozen=True, eq=False)
+class Ordinal(Ordered, Categorical):
+    """Classes with free thresholds and logistic errors (McCullagh 1980). h takes their codes."""
+
+    def encode(self, y: Array, events: Array | None = None, offset: Array | None = None) -> Array:
+        return super().encode(self.codes(y))
+
+    @property
+    def thresholds(self) -> Array:
+        return self.transformation(self.cells.upper[:-1])
+
+    def probabilities(self, eta: Array) -> Array:
+        """The difference of two logistic probabilities is a product, which never cancels."""
+        location, scale = self.location_and_scale(eta)
+        edges = (np.r_[-np.inf, self.thresholds, np.inf][:, None] - location) / scale
+        return expit(edges[1:]) * expit(-edges[:-1]) * -np.expm1(edges[:-1] - edges[1:])
+
+    def describe(self) -> str:
+        return f"ordinal, {len(self.values)} ordered classes"

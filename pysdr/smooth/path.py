@@ -1,0 +1,200 @@
+"""The path of fits with 0, 1, 2, ... indices, and where along it to stop.
+
+The rows come in stages: subsamples of growing size, and last every row. An index is sought on the
+first stage that shows it clearly, so the costly search for starts is done on few rows.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from ..numerics.arrays import Array
+from ..numerics.linalg import complement, orthonormal
+from ..progress import track
+from .basis import lacks_knots, own_knots, placed, rebuilt
+from .dimension import dimension_pvalue
+from .evaluation import Evaluation
+from .families import Family
+from .optimiser import ROUGH, TOLERANCE, maximised
+from .rows import Data
+from .sandwich import Sandwich
+from .starts import constant_start, gradient_directions, linear_start, residual_directions
+from .state import State
+
+# Of the test that d indices are enough.
+LEVEL = 0.05
+# The least share of what is explained that a further index must add.
+MIN_GAIN = 0.01
+# A subsample settles that an index is there at this level, and that it is material if it gains
+# this many times what it must.
+_SUBSAMPLE_LEVEL = 1e-4
+_SUBSAMPLE_MARGIN = 4
+# Every start gets so many steps, with so many knots for each index. The best two get as many again.
+_TRIAL_STEPS = 3
+_TRIAL_KNOTS = 8
+
+
+class Step(NamedTuple):
+    """The p-value that d indices are enough, and the observations that it took. `gain` is the
+    share that one more adds to what is explained, if that was asked."""
+
+    pvalue: float
+    observations: int
+    gain: float = np.nan
+
+
+def _best(states: Sequence[State]) -> list[State]:
+    return sorted(states, key=lambda state: state.corrected_likelihood, reverse=True)
+
+
+def _trial(at: Evaluation, data: Data, directions: Array) -> State:
+    model = rebuilt(at, directions, _TRIAL_KNOTS * directions.shape[1])
+    return maximised(State.of(model, data), data, ROUGH, _TRIAL_STEPS)
+
+
+def _converged(state: State, data: Data) -> State:
+    """Where each step is a pass over every row, its curvature is approximate, so aim less high."""
+    return maximised(state, data, ROUGH if data.summer else TOLERANCE)
+
+
+def _finished(state: State, data: Data, knots: int = 0) -> State:
+    """From rough directions to a converged fit, with as many knots as it can use."""
+    state = _converged(placed(state.model, data, knots), data)
+    while not data.summer and lacks_knots(state):
+        knots = own_knots(state.at)
+        richer = placed(state.model, data, 2 * knots)
+        # Tied indices may have no places for more.
+        if own_knots(richer.at) < 2 * knots:
+            break
+        richer = _converged(richer, data)
+        if richer.corrected_likelihood < state.corrected_likelihood:
+            break
+        state = richer
+    return state
+
+
+def _roughly_placed(state: State, data: Data) -> State:
+    return maximised(placed(state.model, data), data, ROUGH, 2 * _TRIAL_STEPS)
+
+
+@dataclass(eq=False)
+class Path:
+    """`starts` are further (p, k) directions to try, of which a fit takes the first d."""
+
+    families: tuple[Family, ...]
+    stages: Sequence[Data]
+    starts: Sequence[Array] = ()
+    _fits: dict[tuple[int, int], State] = field(default_factory=dict)
+    _pvalues: dict[tuple[int, int], float] = field(default_factory=dict)
+
+    @property
+    def last(self) -> int:
+        return len(self.stages) - 1
+
+    def fit(self, d: int, stage: int) -> State:
+        if (d, stage) not in self._fits:
+            data = self.stages[stage]
+            if stage > self._origin(d, stage):
+                smaller = self.fit(d, stage - 1)
+                self._fits[d, stage] = _finished(smaller, data, own_knots(smaller.at))
+            else:
+                self._fits[d, stage] = self._grown(self.fit(d - 1, stage), data) if d else self._null
+        return self._fits[d, stage]
+
+    def pvalue(self, d: int, stage: int) -> float:
+        """That d indices are enough."""
+        if (d, stage) not in self._pvalues:
+            sandwich = Sandwich(self.fit(d, stage), self.stages[stage])
+            self._pvalues[d, stage] = dimension_pvalue(sandwich)
+        return self._pvalues[d, stage]
+
+    def _origin(self, d: int, latest: int) -> int:
+        """The stage on which index d is sought: the first that shows it, or else the `latest`."""
+        if not d:
+            return 0
+        stages = range(self._origin(d - 1, latest), latest)
+        return next((one for one in stages if self.pvalue(d - 1, one) <= _SUBSAMPLE_LEVEL), latest)
+
+    @cached_property
+    def _null(self) -> State:
+        data = self.stages[0]
+        starts = [constant_start(self.families, data)]
+        if len(data.resident.contrasts) + len(data.resident.covariates):
+            starts += linear_start(self.families, data, 0)
+        trials = [maximised(State.of(one, data), data, ROUGH) for one in starts]
+        return _finished(_best(trials)[0], data)
+
+    @cached_property
+    def _global_starts(self) -> list[Array]:
+        return [gradient_directions(self._null.at), *self.starts]
+
+    def _grown(self, state: State, data: Data) -> State:
+        """The best fit with one more index."""
+        d = state.model.d + 1
+        known = orthonormal(state.model.directions)
+        if d == len(known):
+            directions = [np.eye(d)]
+        else:
+            directions = [np.c_[known, one] for one in residual_directions(state.at, data)]
+            directions += [one[:, :d] for one in self._global_starts if one.shape[1] >= d]
+        starts = [(state.at, one) for one in directions]
+        for linear in linear_start(self.families, data, 1) if d == 1 else ():
+            starts.append((Evaluation(linear, data.resident), linear.directions))
+        trials = [_trial(at, data, one) for at, one in track(starts, f"Searching, d = {d}")]
+        finalists = [maximised(one, data, ROUGH, _TRIAL_STEPS) for one in _best(trials)[:2]]
+        return _finished(_roughly_placed(_best(finalists)[0], data), data)
+
+    def _explained(self, d: int, stage: int) -> float:
+        """The generalised R² of Cox and Snell, less its optimism."""
+        state = self.fit(d, stage)
+        gained = state.corrected_likelihood - self.fit(0, stage).corrected_likelihood
+        return float(-np.expm1(-2 * max(gained, 0) / state.at.rows.size))
+
+    def _gain(self, d: int, min_gain: float) -> float:
+        """The share of what d indices explain that the last of them adds."""
+        first = self._origin(d, self.last)
+        in_memory = [j for j in range(first + 1, len(self.stages)) if not self.stages[j].summer]
+        for stage in (first, *in_memory):
+            gain = 1 - self._explained(d - 1, stage) / max(self._explained(d, stage), 1e-300)
+            if gain >= _SUBSAMPLE_MARGIN * min_gain:
+                break
+        return max(gain, 0)
+
+    def step(self, d: int) -> Step:
+        stage = self._origin(d + 1, self.last)
+        return Step(self.pvalue(d, stage), round(self.stages[stage].resident.copies.sum()))
+
+    def steps(self, most: int, min_gain: float) -> list[Step]:
+        """One for each d up to the chosen one, past which no index is significant and material."""
+        steps = []
+        for d in track(range(most + 1), "Choosing d"):
+            step = self.step(d)
+            if step.pvalue <= LEVEL and 0 < d < most and min_gain:
+                step = step._replace(gain=self._gain(d + 1, min_gain))
+            steps.append(step)
+            if step.pvalue > LEVEL or step.gain < min_gain:
+                break
+        return steps
+
+    def ordered(self, d: int) -> Array:
+        """(p, d): an orthonormal basis of the fit on every row. Its first k columns lie nearest
+        the fit with k indices, and so explain about as much as any k can."""
+        rest = orthonormal(self.fit(d, self.last).model.directions)
+        columns = []
+        for k in range(1, d):
+            smaller = orthonormal(self.fit(k, self._origin(k, self.last)).model.directions)
+            nearest = np.linalg.svd(rest.T @ smaller).U[:, :1]
+            columns.append(rest @ nearest)
+            rest = rest @ complement(nearest)
+        return np.hstack([*columns, rest])
+
+    def resumed(self, directions: Array) -> State:
+        """The fit nearest `directions`."""
+        first, *later = self.stages
+        state = _finished(_roughly_placed(_trial(self._null.at, first, directions), first), first)
+        for data in later:
+            state = _finished(state, data, own_knots(state.at))
+        return state
