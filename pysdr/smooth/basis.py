@@ -7,11 +7,11 @@ import numpy as np
 from ..numerics.arrays import Array
 from .evaluation import Evaluation
 from .families import Family
-from .model import Model, Smooth
+from .model import Model, Precisions, Smooth
 from .penalty import Penalty
 from .rows import Data, Rows
 from .spline import Compression, height_basis, spread_points, typical_radius
-from .state import State, solved
+from .state import State, inverted
 
 # The knots for each index grow as rows^(1/5), the usual rate for a penalised cubic spline, until
 # ten times these rows.
@@ -25,6 +25,8 @@ _MOST_KNOTS = 400
 _SATURATED = 0.6
 # The share of the largest variance of the slopes that every index is taken to have at least.
 _LEAST_VARIATION = 0.06
+# A spline starts with this smoothing, by whether it is a log scale.
+_FIRST_SMOOTHING = {False: 1.0, True: 10.0}
 # Trends and knots are for at most this many group contrasts, besides the indices.
 MOST_CONTRASTS = 3
 
@@ -60,6 +62,8 @@ def blank(families: tuple[Family, ...], data: Data, directions: Array) -> Model:
     inputs = directions.shape[1] + len(rows.contrasts)
     zeros = np.zeros(1 + directions.shape[1] + inputs + len(rows.covariates))
     smooths = [Smooth(one, np.zeros((0, 0)), zeros) for each in families for one in each.is_scale]
+    smoothing = [_FIRST_SMOOTHING[one.is_scale] for one in smooths]
+    smoothing += [_FIRST_SMOOTHING[True]] * len(families)
     levels = data.layout.levels
     return Model(
         families,
@@ -67,9 +71,8 @@ def blank(families: tuple[Family, ...], data: Data, directions: Array) -> Model:
         np.zeros((0, inputs)),
         tuple(smooths),
         excluded=directions[:, :0],
-        smoothing=np.ones(len(smooths) + len(families)),
+        precisions=Precisions(np.array(smoothing), np.ones(len(levels.counts))),
         levels=levels,
-        pooling=np.ones(len(levels.counts)),
     )
 
 
@@ -77,12 +80,12 @@ def nearest(zero: Evaluation, eta: Array, weights: Array) -> Model:
     """Regress `eta` on the bases of a model whose coefficients are zero, under its penalty.
     `weights` are (functions, rows)."""
     model = zero.model
-    precisions = Penalty(model).precision.diagonal()
+    precisions = Penalty(model, model.precisions).precision.diagonal()
     smooths = []
     for j, (smooth, basis) in enumerate(zip(model.smooths, zero.bases, strict=True)):
         weighted = basis * (weights[j] * zero.rows.weights)
         curvature = weighted @ basis.T + np.diag(precisions[model.blocks[j]])
-        coefficients = solved(curvature, weighted @ (eta[j] - zero.eta[j]))
+        coefficients = inverted(curvature) @ (weighted @ (eta[j] - zero.eta[j]))
         smooths.append(replace(smooth, coefficients=coefficients))
     return replace(model, smooths=tuple(smooths))
 
@@ -105,11 +108,13 @@ def rebuilt(old: Evaluation, directions: Array, count: int) -> Model:
         Smooth(one.is_scale, bases[one.is_scale], np.zeros(linear + bases[one.is_scale].shape[1]))
         for one in old.model.smooths
     )
-    # A spline that has become a straight line would never bend again.
-    loosest = [10.0 if one.is_scale else 1.0 for one in smooths] + [10.0] * len(old.model.families)
-    smoothing = np.minimum(old.model.smoothing, loosest)
+    precisions = old.model.precisions
+    if d > old.model.d:
+        first = [_FIRST_SMOOTHING[one.is_scale] for one in smooths]
+        first += [np.inf] * len(old.model.families)
+        precisions = precisions._replace(smoothing=np.minimum(precisions.smoothing, first))
     zero = replace(
-        old.model, directions=directions, knots=knots, smooths=smooths, smoothing=smoothing
+        old.model, directions=directions, knots=knots, smooths=smooths, precisions=precisions
     )
     # Every row gets some of the mean information, so that its old value is roughly kept.
     weights = old.own_information + rows.mean(old.own_information) / 100

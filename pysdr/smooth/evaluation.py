@@ -25,8 +25,8 @@ class Surface:
     ):
         self.model = model
         self.inputs = inputs
-        self._compression = Compression(inputs[: model.d], model.reach)
-        indices = self._compression.points
+        self.compression = Compression(inputs[: model.d], model.reach)
+        indices = self.compression.points
         contrasts = inputs[model.d :]
         excess = inputs[: model.d] - indices
         constant = np.ones((1, inputs.shape[1]))
@@ -65,8 +65,8 @@ class Surface:
             factors = np.concatenate([heights[None], knots.T * heights])
             sums = factors @ self.distances[: len(heights)]
             within, beyond = smooth.coefficients[1 : 1 + 2 * d].reshape(2, d, 1)
-            compressed = sums[0] * self._compression.points - sums[1:] + within - beyond
-            slope[:] = self._compression.chained(compressed) + beyond
+            compressed = sums[0] * self.compression.points - sums[1:] + within - beyond
+            slope[:] = self.compression.chained(compressed) + beyond
         return found
 
     @cached_property
@@ -105,7 +105,8 @@ class Evaluation(Surface):
         to_coordinates = len(self.eta) - self.model.shapes.start
         found = []
         for (family, y, own), shapes in zip(self.responses(), self.model.shape_blocks, strict=True):
-            coordinates = np.r_[own, np.r_[shapes] + to_coordinates]
+            shared = range(shapes.start + to_coordinates, shapes.stop + to_coordinates)
+            coordinates = np.array([*range(own.start, own.stop), *shared])
             found.append((coordinates, family.derivatives(y, self.eta[own])))
         return found
 
@@ -151,7 +152,8 @@ class Evaluation(Surface):
         functions = coordinates[:count]
         shapes = coordinates[count:] + (model.shapes.start - len(self.eta))
         tangent = model.tangent if count else slice(0)
-        positions = np.r_[*(model.blocks[j] for j in functions), shapes, tangent]
+        every = np.arange(model.tangent.stop)
+        positions = np.concatenate([*(every[model.blocks[j]] for j in functions), shapes, every[tangent]])
         design = np.empty((len(positions), len(self.rows)))
         done = 0
         for function, value in zip(functions, values, strict=False):
@@ -212,7 +214,8 @@ class Evaluation(Surface):
         for (own, derivatives), roots in zip(self.derivatives, self.root_designs, strict=True):
             for positions, design in roots:
                 found[positions[:, None], positions] += derivatives.sign * (design @ design.T)
-            for j, diagonal in enumerate(derivatives.diagonal):
-                positions, design = self._weighted_design(own[j : j + 1], np.sqrt(diagonal)[None])
+            for j in np.flatnonzero(derivatives.diagonal.any(axis=1)):
+                root = np.sqrt(derivatives.diagonal[j : j + 1])
+                positions, design = self._weighted_design(own[j : j + 1], root)
                 found[positions[:, None], positions] += design @ design.T
         return found

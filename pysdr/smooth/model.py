@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import accumulate, pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -38,6 +39,14 @@ class Smooth:
         return self.height_basis @ self.coefficients[self.linear :]
 
 
+class Precisions(NamedTuple):
+    """Those of the priors that are learnt: for each of a model's `smoothed_blocks`, and for each
+    factor's levels."""
+
+    smoothing: Array
+    pooling: Array
+
+
 @dataclass(frozen=True, eq=False)
 class Model:
     """The indices are `directions`' z, and `smooths` follow the `families` in order.
@@ -46,9 +55,7 @@ class Model:
     which the functions bend more, so that one penalty suits them all. Under a null hypothesis
     they stay orthogonal to the columns of `excluded`. Indices are compressed beyond `reach`.
 
-    `smoothing` holds the learnt prior precision of each of the `smoothed_blocks`, and `pooling`
-    that of each factor's `levels`. `design_effects` are the factors by which dependent rows raise
-    the variance of each block.
+    `design_effects` are the factors by which dependent rows raise each smoothed block's variance.
     """
 
     families: tuple[Family, ...]
@@ -57,10 +64,9 @@ class Model:
     smooths: tuple[Smooth, ...]
     excluded: Array
     reach: float = REACH
-    smoothing: Array = field(default_factory=lambda: np.zeros(0))
+    precisions: Precisions = field(default_factory=lambda: Precisions(np.zeros(0), np.zeros(0)))
     design_effects: Array | float = 1.0
     levels: Levels = field(default_factory=lambda: Levels.none(0))
-    pooling: Array = field(default_factory=lambda: np.zeros(0))
 
     @property
     def d(self) -> int:
@@ -70,6 +76,15 @@ class Model:
     def others(self) -> Array:
         """(p, p - d): the directions that the indices leave out."""
         return complement(np.hstack([self.directions, self.excluded]))
+
+    @cached_property
+    def metric(self) -> Array:
+        """(d, d): it gives loadings on the indices the lengths that orthonormal ones would."""
+        return np.linalg.inv(self.directions.T @ self.directions)
+
+    @cached_property
+    def levels_on_others(self) -> Array:
+        return self.levels.effects @ self.others
 
     @property
     def n_others(self) -> int:
@@ -131,13 +146,14 @@ class Model:
         shape = (*step.shape[:-1], self.d, self.n_others)
         return self.others @ step[..., self.tangent].reshape(shape).mT
 
-    def moved(self, step: Array) -> Model:
+    def moved(self, step: Array, precisions: Precisions) -> Model:
         new = self.parameters + step
         functions = zip(self.smooths, self.blocks, strict=True)
         families = zip(self.families, self.shape_blocks, strict=True)
         return replace(
             self,
             families=tuple(family.with_shapes(new[block]) for family, block in families),
+            precisions=precisions,
             directions=self.directions + self.direction_change(step),
             smooths=tuple(replace(smooth, coefficients=new[block]) for smooth, block in functions),
         )

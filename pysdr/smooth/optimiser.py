@@ -3,10 +3,11 @@
 import numpy as np
 
 from ..numerics.arrays import Array
+from .curvature import index_curvature
 from .model import Model
 from .penalty import Penalty
 from .rows import Data
-from .state import State, solved
+from .state import State, inverted, solved
 
 # A step that promises less than this, in twice the log-likelihood, moves no estimate by more than
 # a fifth of its standard error. A rough fit is within one.
@@ -15,6 +16,9 @@ ROUGH = 1.0
 _MOST_STEPS = 100
 # The damping after a first failed step, as a share of each block's own curvature.
 _FIRST_DAMPING = 0.01
+_MOST_ATTEMPTS = 8
+_UPDATES = 5
+_SETTLED = 0.2
 DEBUG = False
 
 
@@ -32,45 +36,58 @@ def _block_diagonal(curvature: Array, model: Model) -> Array:
     return found
 
 
+def _learnt(state: State, score: Array, updates: int) -> tuple[Penalty, Array]:
+    """The penalty after at most so many updates of its precisions, and the posterior covariance."""
+    penalty, inverse = state.penalty, state.inverse
+    dfs = state.dfs
+    for _ in range(updates):
+        penalty = penalty.updated(inverse, inverse @ (score - penalty.gradient))
+        inverse = inverted(state.at.information + penalty.precision)
+        before, dfs = dfs, 1 - np.vecdot(inverse, penalty.precision)
+        if np.abs(dfs - before).sum() < _SETTLED:
+            break
+    return penalty, inverse
+
+
 def maximised(
     state: State, data: Data, tolerance: float, steps: int = _MOST_STEPS, learn: bool = True
 ) -> State:
-    """Step until Newton's step promises less than `tolerance`. With `learn`, each step first
-    updates the prior precisions. The damping follows the rule of Nielsen (1999)."""
+    """Step until a step promises less than `tolerance`. With `learn`, each step first updates the
+    prior precisions. The damping follows the rule of Nielsen (1999).
+
+    A rough fit is by scoring. A fine one starts near the optimum, where it can trust the
+    likelihood to be quadratic: it takes Newton's steps, with several updates for each.
+    """
+    is_fine = tolerance < ROUGH
     damping = 0.0
     for _ in range(steps):
         adjustment = _reml_gradient(state)
         score = state.gradient + adjustment
-        penalty = state.penalty
-        if learn:
-            penalty = Penalty(
-                penalty.learnt(state.inverse, state.inverse @ (score - penalty.gradient))
-            )
+        penalty, inverse = _learnt(state, score, learn * (_UPDATES if is_fine else 1))
         model = penalty.model
-        curvature = state.at.information + penalty.precision
         gradient = score - penalty.gradient
-        step = solved(curvature, gradient)
-        promised = step @ gradient
-        if DEBUG: print(f"  d{model.d} k{len(model.knots)} ll {state.log_likelihood:.2f} pen {penalty.value:.1f} df {state.effective_df:.1f} prom {promised:.3f} damp {damping:.2g}", np.log10(model.smoothing).round(1), model.families[0].shapes[-2:].round(1))
+        promised = gradient @ inverse @ gradient
+        if DEBUG: print(f"  d{model.d} k{len(model.knots)} ll {state.log_likelihood:.2f} pen {penalty.value:.1f} df {state.effective_df:.1f} prom {promised:.3f} damp {damping:.2g}", np.log10(penalty.learnt.smoothing).round(1), model.families[0].shapes[-2:].round(1))
         if promised < tolerance:
             state.converged = True
             return state
-        growth = 2.0
-        while True:
-            if damping:
-                step = solved(curvature + damping * _block_diagonal(curvature, model), gradient)
-            predicted = step @ gradient - step @ curvature @ step / 2
-            if not predicted > tolerance / 100:
-                state.converged = bool(promised < ROUGH)
-                return state
-            trial = State.of(model.moved(step), data)
-            gain = trial.log_likelihood - state.log_likelihood + step @ adjustment
-            gain -= trial.penalty.value - penalty.value
-            if gain > 0:
-                break
-            damping = max(growth * damping, _FIRST_DAMPING)
-            growth *= 2
-        ratio = gain / predicted
+        curvature = state.at.information + penalty.precision
+        blocks = _block_diagonal(curvature, model)
+        if is_fine and not data.summer:
+            curvature -= index_curvature(state.at)
+        for attempt in range(1, _MOST_ATTEMPTS):
+            step = solved(curvature + damping * blocks, gradient)
+            if step.any():
+                trial = State.of(model.moved(step, penalty.learnt), data)
+                gain = trial.log_likelihood - state.log_likelihood + step @ adjustment
+                gain -= trial.penalty.value - penalty.value
+                if gain > 0:
+                    break
+            damping = max(2**attempt * damping, _FIRST_DAMPING)
+        else:
+            state.converged = bool(promised < ROUGH)
+            return state
+        ratio = gain / (step @ gradient - step @ curvature @ step / 2)
         damping = (damping or _FIRST_DAMPING * (ratio < 0.5)) * max(1 / 3, 1 - (2 * ratio - 1) ** 3)
         state = trial
     return state

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
+from scipy.linalg import lapack
 
 from ..numerics.arrays import Array
 from ..numerics.linalg import MOST_LEVERAGE
@@ -29,8 +30,12 @@ def inverted(curvature: Array) -> Array:
 
 
 def solved(curvature: Array, gradient: Array) -> Array:
+    """Zero, unless the curvature is positive definite."""
+    if curvature.diagonal().min() <= 0:
+        return np.zeros(len(gradient))
     scaled, scale = _equilibrated(curvature)
-    return scale * np.linalg.solve(scaled, scale * gradient)
+    _, solution, failed = lapack.dposv(scaled, scale * gradient)
+    return np.zeros(len(gradient)) if failed else scale * solution
 
 
 @dataclass(eq=False)
@@ -60,7 +65,7 @@ class State:
 
     @cached_property
     def penalty(self) -> Penalty:
-        return Penalty(self.model)
+        return Penalty(self.model, self.model.precisions)
 
     @cached_property
     def inverse(self) -> Array:
