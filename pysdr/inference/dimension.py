@@ -119,10 +119,10 @@ def index_table(pvalues: Sequence[float]) -> Columns:
 def by_index_model(search: Search) -> Selection:
     """The first d past which no index is both significant and material."""
     analysis = search.analysis
-    pvalues, observations, gains = zip(*analysis.steps(search.most), strict=True)
+    pvalues, observations, gains, unseen = zip(*analysis.steps(search.most), strict=True)
     needed = len(pvalues) - 1
     table = {"d": range(needed + 1)} | index_table(analysis.dimension_pvalues(needed + 1))
-    notes = []
+    notes = list(dict.fromkeys(filter(None, unseen[:-1])))
     if not np.isnan(gains).all():
         table["gain"] = gains
     if min(observations) < search.source.n:

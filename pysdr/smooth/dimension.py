@@ -9,7 +9,7 @@ from ..numerics.simes import simes
 from .basis import MOST_CONTRASTS
 from .evaluation import Evaluation
 from .sandwich import Sandwich
-from .score_test import Block, block_pvalues
+from .score_test import Block, Features, block_pvalues
 from .spline import softened
 
 # All products are tried among this many principal components: 45 features.
@@ -48,14 +48,21 @@ class _Departures:
         return blocks
 
 
-def dimension_pvalue(sandwich: Sandwich) -> float:
+def departures(sandwich: Sandwich) -> Features:
     at = sandwich.state.at
-    if not at.model.n_others:
-        return 1.0
     columns = at.model.others.T @ sandwich.data.layout.probes
     axes, lengths, _ = np.linalg.svd(columns, full_matrices=False)
     components = axes[:, : min(_CROSSED, max(np.count_nonzero(lengths > 1e-6), 1))].T
     columns = columns / np.sqrt(np.vecdot(columns.T, columns.T) + _LEAST_VARIANCE)
-    centre = at.rows.mean(at.inputs)
-    pvalue = simes(*block_pvalues(sandwich, _Departures(centre, components, columns.T)))
+    return _Departures(at.rows.mean(at.inputs), components, columns.T)
+
+
+def combined_pvalue(sandwich: Sandwich, features: Features) -> float:
+    pvalue = simes(*block_pvalues(sandwich, features))
     return 1.0 if np.isnan(pvalue) else pvalue
+
+
+def dimension_pvalue(sandwich: Sandwich) -> float:
+    if not sandwich.state.model.n_others:
+        return 1.0
+    return combined_pvalue(sandwich, departures(sandwich))

@@ -9,6 +9,7 @@ import numpy as np
 from ..numerics.arrays import Array
 from ..numerics.linalg import inverse_root
 from ..sample.sample import Sample, Source
+from .basis import blank, nearest
 from .calibration import calibrate
 from .evaluation import Evaluation
 from .families import Family
@@ -56,6 +57,15 @@ class Fitted:
         state = Path(families, stages).resumed(np.eye(d))
         loadings = d * (np.count_nonzero(basis.any(axis=1)) - d)
         return cls(source, reader, stages, state, np.eye(d), loadings)
+
+    @classmethod
+    def linear(cls, rows: Sample, families: tuple[Family, ...], eta: Array) -> Fitted:
+        """With every predictor an index, and the linear functions that have these values."""
+        reader = Reader.of(rows, families)
+        data = reader.whole(rows)
+        zero = Evaluation(blank(families, data, np.eye(rows.p)), data.resident)
+        state = State.of(nearest(zero, eta, np.ones(eta.shape)), data)
+        return cls(rows, reader, [data], state, np.eye(rows.p))
 
     @property
     def model(self) -> Model:

@@ -15,6 +15,7 @@ from ..numerics.arrays import Array
 from ..numerics.linalg import complement, orthonormal
 from ..progress import track
 from .basis import lacks_knots, own_knots, placed, rebuilt
+from .blind_spots import SEPARATED, unseen_index
 from .dimension import dimension_pvalue
 from .evaluation import Evaluation
 from .families import Family
@@ -30,20 +31,23 @@ LEVEL = 0.05
 MIN_GAIN = 0.01
 # A subsample settles that an index is there at this level, and that it is material if it gains
 # this many times what it must.
-_SUBSAMPLE_LEVEL = 1e-4
+_CLEAR_LEVEL = 1e-4
 _SUBSAMPLE_MARGIN = 4
 # Every start gets so many steps, with so many knots for each index. The best two get as many again.
+_DF_COST = 1.0
 _TRIAL_STEPS = 3
 _TRIAL_KNOTS = 8
 
 
 class Step(NamedTuple):
     """The p-value that d indices are enough, and the observations that it took. `gain` is the
-    share that one more adds to what is explained, if that was asked."""
+    share that one more adds to what is explained, if that was asked. `unseen` says why it was
+    sought although the test showed none."""
 
     pvalue: float
     observations: int
     gain: float = np.nan
+    unseen: str | None = None
 
 
 def _best(states: Sequence[State]) -> list[State]:
@@ -94,6 +98,10 @@ class Path:
     def last(self) -> int:
         return len(self.stages) - 1
 
+    @property
+    def _last_in_memory(self) -> int:
+        return self.last - bool(self.stages[-1].summer)
+
     def fit(self, d: int, stage: int) -> State:
         if (d, stage) not in self._fits:
             data = self.stages[stage]
@@ -116,7 +124,7 @@ class Path:
         if not d:
             return 0
         stages = range(self._origin(d - 1, latest), latest)
-        return next((one for one in stages if self.pvalue(d - 1, one) <= _SUBSAMPLE_LEVEL), latest)
+        return next((one for one in stages if self.pvalue(d - 1, one) <= _CLEAR_LEVEL), latest)
 
     @cached_property
     def _null(self) -> State:
@@ -150,14 +158,15 @@ class Path:
     def _explained(self, d: int, stage: int) -> float:
         """The generalised R² of Cox and Snell, less its optimism."""
         state = self.fit(d, stage)
-        gained = state.corrected_likelihood - self.fit(0, stage).corrected_likelihood
+        null = self.fit(0, stage)
+        gained = state.log_likelihood - null.log_likelihood
+        gained -= _DF_COST * (state.effective_df - null.effective_df)
         return float(-np.expm1(-2 * max(gained, 0) / state.at.rows.size))
 
     def _gain(self, d: int, min_gain: float) -> float:
         """The share of what d indices explain that the last of them adds."""
         first = self._origin(d, self.last)
-        in_memory = [j for j in range(first + 1, len(self.stages)) if not self.stages[j].summer]
-        for stage in (first, *in_memory):
+        for stage in range(first, max(first, self._last_in_memory) + 1):
             gain = 1 - self._explained(d - 1, stage) / max(self._explained(d, stage), 1e-300)
             if gain >= _SUBSAMPLE_MARGIN * min_gain:
                 break
@@ -172,10 +181,16 @@ class Path:
         steps = []
         for d in track(range(most + 1), "Choosing d"):
             step = self.step(d)
-            if step.pvalue <= LEVEL and 0 < d < most and min_gain:
+            if step.pvalue > LEVEL and d < most:
+                stage = self._last_in_memory
+                reason = unseen_index(self.fit(d, stage), self.stages[stage], _CLEAR_LEVEL)
+                step = step._replace(unseen=reason)
+            is_shown = step.pvalue <= LEVEL or step.unseen
+            # Separated classes have nothing left to gain.
+            if is_shown and 0 < d < most and min_gain and step.unseen != SEPARATED:
                 step = step._replace(gain=self._gain(d + 1, min_gain))
             steps.append(step)
-            if step.pvalue > LEVEL or step.gain < min_gain:
+            if not is_shown or step.gain < min_gain:
                 break
         return steps
 

@@ -9,15 +9,17 @@ from functools import cached_property
 
 import numpy as np
 from scipy.special import ndtri
+lazy from scipy.optimize import minimize_scalar
 
 from ...numerics.arrays import Array
 from ...numerics.linalg import independent
 from ...sample.sample import Sample
-from ...smooth.families import Family
+from ...smooth.evaluation import Evaluation
+from ...smooth.families import WEAK_PRECISION, Family, Multinomial
 from ...smooth.fitted import Fitted
 from ...smooth.forecast import Forecast
 from ..sparse import spanning
-from .analysis import Analysis
+from .analysis import MOST_DIRECTIONS, Analysis
 from .shrinkage import forward, ridge, squared_errors
 
 # The constants here are our choices. benchmarks/study_designs.md has the results that they give.
@@ -119,15 +121,42 @@ class Wide:
             gains = (null_errors - dense_errors) * weights
             clear = gains.mean() > _CLEAR_GAIN * gains.std() / np.sqrt(len(gains))
             if clear and dense_errors @ weights < sparse_errors @ weights:
-                fitted = self._dense(targets, d)
+                fitted = self._dense_classes(d) if self._has_classes else self._dense(targets, d)
                 return fitted, f"dense, a ridge on all the columns (held-out error {shares})"
         fitted = self._sparse(columns, targets, d)
         count = np.count_nonzero(fitted.basis.any(axis=1))
         return fitted, f"sparse, {count:,} of {self.rows.p:,} columns (held-out error {shares})"
 
+    @cached_property
+    def _null(self) -> Evaluation:
+        return self._inner(self._x[:, :0], 0).state.at
+
+    @property
+    def _has_classes(self) -> bool:
+        return len(self.families) == 1 and isinstance(self.families[0], Multinomial)
+
+    def _dense_classes(self, d: int | None) -> Embedded:
+        """The rows of a class are too few for a function of its own. So the log odds are the
+        ridge's scores for the classes, times the one factor that suits their held-out values."""
+        null = self._null
+        weights = self.rows.relative_weights
+        slopes, held_out = ridge(self._x, self._gram, null.score.T, weights, self._folds)
+        count = d or min(len(null.eta) - 1, MOST_DIRECTIONS)
+        axes = np.linalg.svd(self._x @ slopes, full_matrices=False).Vh[:count].T
+        rows = self.rows.with_x(held_out @ axes)
+        shifts = axes @ (rows.x - rows.location[0]).T
+
+        def loss(factor: float) -> float:
+            eta = null.eta + factor * shifts
+            log_likelihood = self.families[0].log_likelihood(null.rows.targets[0], eta) @ weights
+            return WEAK_PRECISION * factor**2 / 2 - log_likelihood
+
+        eta = null.eta + abs(minimize_scalar(loss).x) * shifts
+        return self._embedded(Fitted.linear(rows, self.families, eta), slopes @ axes)
+
     def _targets(self) -> Array:
         """(rows, k): the residuals from no index, less any that the others determine."""
-        at = self._inner(self._x[:, :0], 0).state.at
+        at = self._null
         residuals = [one.monotone_residuals(y, at.eta[own]) for one, y, own in at.responses()]
         targets = np.vstack(residuals).T
         return targets[:, independent(np.atleast_2d(np.cov(targets.T)), _LEAST_UNIQUENESS)]
