@@ -24,7 +24,7 @@ _MOST_KNOTS = 400
 # A spline whose degrees of freedom are this share of its coefficients lacks knots.
 _SATURATED = 0.6
 # The share of the largest variance of the slopes that every index is taken to have at least.
-_LEAST_VARIATION = 0.06
+_LEAST_VARIATION = 0.25
 # A spline starts with this smoothing, by whether it is a log scale.
 _FIRST_SMOOTHING = {False: 1.0, True: 10.0}
 # Trends and knots are for at most this many group contrasts, besides the indices.
@@ -121,6 +121,20 @@ def rebuilt(old: Evaluation, directions: Array, count: int) -> Model:
     return nearest(Evaluation(zero, rows), old.eta, weights)
 
 
+def _axes(at: Evaluation, slopes: Array) -> tuple[Array, Array]:
+    """Eigenvalues, least first, and orthonormal directions of the mean outer product of `slopes`."""
+    rows = at.rows
+    weighted = slopes * (rows.mean(at.own_information)[:, None] * rows.weights)
+    basis, lengths = np.linalg.qr(at.model.directions)
+    values, vectors = np.linalg.eigh(lengths @ (weighted @ slopes.mT).sum(axis=0) @ lengths.T)
+    return values, basis @ vectors
+
+
+def without_weakest(at: Evaluation) -> Array:
+    """(p, d - 1): the directions, less the one that moves the likelihood least."""
+    return _axes(at, at.slopes)[1][:, 1:]
+
+
 def _stretched(at: Evaluation) -> Array:
     """The same span, longer along the indices in which the slopes vary most.
 
@@ -129,12 +143,9 @@ def _stretched(at: Evaluation) -> Array:
     """
     if at.model.d < 2:
         return at.model.directions
-    rows = at.rows
-    slopes = at.slopes - (at.slopes @ rows.weights / rows.size)[..., None]
-    weighted = slopes * (rows.mean(at.own_information)[:, None] * rows.weights)
-    basis, lengths = np.linalg.qr(at.model.directions)
-    variances, axes = np.linalg.eigh(lengths @ (weighted @ slopes.mT).sum(axis=0) @ lengths.T)
-    return basis @ axes * np.sqrt(variances / (variances[-1] + 1e-300) + _LEAST_VARIATION)
+    mean_slopes = at.slopes @ at.rows.weights / at.rows.size
+    variances, directions = _axes(at, at.slopes - mean_slopes[..., None])
+    return directions * np.sqrt(variances / (variances[-1] + 1e-300) + _LEAST_VARIATION)
 
 
 def _design_effects(state: State) -> Array | float:

@@ -14,7 +14,7 @@ import numpy as np
 from ..numerics.arrays import Array
 from ..numerics.linalg import complement, orthonormal
 from ..progress import track
-from .basis import lacks_knots, own_knots, placed, rebuilt
+from .basis import lacks_knots, own_knots, placed, rebuilt, without_weakest
 from .blind_spots import SEPARATED, unseen_index
 from .dimension import dimension_pvalue
 from .evaluation import Evaluation
@@ -28,15 +28,15 @@ from .state import State
 # Of the test that d indices are enough.
 LEVEL = 0.05
 # The least share of what is explained that a further index must add.
-MIN_GAIN = 0.01
+MIN_GAIN = 0.005
 # A subsample settles that an index is there at this level, and that it is material if it gains
 # this many times what it must.
 _CLEAR_LEVEL = 1e-4
 _SUBSAMPLE_MARGIN = 4
 # Every start gets so many steps, with so many knots for each index. The best two get as many again.
-_DF_COST = 1.0
+_DF_COST = 2.0
 _TRIAL_STEPS = 3
-_TRIAL_KNOTS = 8
+_TRIAL_KNOTS = 12
 
 
 class Step(NamedTuple):
@@ -80,8 +80,9 @@ def _finished(state: State, data: Data, knots: int = 0) -> State:
     return state
 
 
-def _roughly_placed(state: State, data: Data) -> State:
-    return maximised(placed(state.model, data), data, ROUGH, 2 * _TRIAL_STEPS)
+def _polished(trial: State, data: Data) -> State:
+    """The best metric and knots depend on the directions, so those first get a rough fit."""
+    return _finished(maximised(placed(trial.model, data), data, ROUGH, 2 * _TRIAL_STEPS), data)
 
 
 @dataclass(eq=False)
@@ -92,7 +93,8 @@ class Path:
     stages: Sequence[Data]
     starts: Sequence[Array] = ()
     _fits: dict[tuple[int, int], State] = field(default_factory=dict)
-    _pvalues: dict[tuple[int, int], float] = field(default_factory=dict)
+    _larger: dict[State, State] = field(default_factory=dict)
+    _pvalues: dict[State, float] = field(default_factory=dict)
 
     @property
     def last(self) -> int:
@@ -104,20 +106,35 @@ class Path:
 
     def fit(self, d: int, stage: int) -> State:
         if (d, stage) not in self._fits:
-            data = self.stages[stage]
-            if stage > self._origin(d, stage):
-                smaller = self.fit(d, stage - 1)
-                self._fits[d, stage] = _finished(smaller, data, own_knots(smaller.at))
-            else:
-                self._fits[d, stage] = self._grown(self.fit(d - 1, stage), data) if d else self._null
+            state = self._unchecked(d, stage)
+            is_new = d and stage == self._origin(d, stage)
+            self._fits[d, stage] = self._checked(state, self.stages[stage]) if is_new else state
         return self._fits[d, stage]
+
+    def _unchecked(self, d: int, stage: int) -> State:
+        data = self.stages[stage]
+        if stage > self._origin(d, stage):
+            earlier = self.fit(d, stage - 1)
+            return _finished(earlier, data, own_knots(earlier.at))
+        return self._grown(self.fit(d - 1, stage), data) if d else self._null
+
+    def _checked(self, state: State, data: Data) -> State:
+        """A fit that the test rejects may be a local optimum, which a larger fit has got past."""
+        if data.summer or self._pvalue(state, data) > LEVEL:
+            return state
+        trial = _trial(state.at, data, without_weakest(self._grown(state, data).at))
+        if trial.corrected_likelihood <= state.corrected_likelihood:
+            return state
+        return _best([state, _polished(trial, data)])[0]
+
+    def _pvalue(self, state: State, data: Data) -> float:
+        if state not in self._pvalues:
+            self._pvalues[state] = dimension_pvalue(Sandwich(state, data))
+        return self._pvalues[state]
 
     def pvalue(self, d: int, stage: int) -> float:
         """That d indices are enough."""
-        if (d, stage) not in self._pvalues:
-            sandwich = Sandwich(self.fit(d, stage), self.stages[stage])
-            self._pvalues[d, stage] = dimension_pvalue(sandwich)
-        return self._pvalues[d, stage]
+        return self._pvalue(self.fit(d, stage), self.stages[stage])
 
     def _origin(self, d: int, latest: int) -> int:
         """The stage on which index d is sought: the first that shows it, or else the `latest`."""
@@ -141,6 +158,8 @@ class Path:
 
     def _grown(self, state: State, data: Data) -> State:
         """The best fit with one more index."""
+        if state in self._larger:
+            return self._larger[state]
         d = state.model.d + 1
         known = orthonormal(state.model.directions)
         if d == len(known):
@@ -153,11 +172,11 @@ class Path:
             starts.append((Evaluation(linear, data.resident), linear.directions))
         trials = [_trial(at, data, one) for at, one in track(starts, f"Searching, d = {d}")]
         finalists = [maximised(one, data, ROUGH, _TRIAL_STEPS) for one in _best(trials)[:2]]
-        return _finished(_roughly_placed(_best(finalists)[0], data), data)
+        self._larger[state] = _polished(_best(finalists)[0], data)
+        return self._larger[state]
 
-    def _explained(self, d: int, stage: int) -> float:
+    def _explained(self, state: State, stage: int) -> float:
         """The generalised R² of Cox and Snell, less its optimism."""
-        state = self.fit(d, stage)
         null = self.fit(0, stage)
         gained = state.log_likelihood - null.log_likelihood
         gained -= _DF_COST * (state.effective_df - null.effective_df)
@@ -167,7 +186,10 @@ class Path:
         """The share of what d indices explain that the last of them adds."""
         first = self._origin(d, self.last)
         for stage in range(first, max(first, self._last_in_memory) + 1):
-            gain = 1 - self._explained(d - 1, stage) / max(self._explained(d, stage), 1e-300)
+            larger = self._unchecked(d, stage) if stage == first else self.fit(d, stage)
+            before = self._explained(self.fit(d - 1, stage), stage)
+            after = self._explained(larger, stage)
+            gain = (after - before) / max(after, 1e-300)
             if gain >= _SUBSAMPLE_MARGIN * min_gain:
                 break
         return max(gain, 0)
@@ -209,7 +231,7 @@ class Path:
     def resumed(self, directions: Array) -> State:
         """The fit nearest `directions`."""
         first, *later = self.stages
-        state = _finished(_roughly_placed(_trial(self._null.at, first, directions), first), first)
+        state = _polished(_trial(self._null.at, first, directions), first)
         for data in later:
             state = _finished(state, data, own_knots(state.at))
         return state

@@ -17,7 +17,7 @@ from .spline import distances, softened, spread_points
 # Of the kernel regression. Chosen on the tuning designs of benchmarks/index_designs.py.
 _ANCHORS = 80
 _ROUNDS = 5
-_TOTAL_VARIANCE = 3.0
+_TOTAL_VARIANCE = 5.0
 _RIDGE = 0.01
 
 
