@@ -33,7 +33,7 @@ def shared_index_model(monkeypatch):
 
     def shared(model):
         analysis = own(model)
-        if isinstance(model.method, Index) or model.parent:
+        if isinstance(model.method, Index):
             return analysis
         # A copy holds the rows, and none of what has been computed from them.
         key = pickle.dumps([replace(analysis.source), analysis.families])

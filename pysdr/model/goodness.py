@@ -15,6 +15,7 @@ from ..sample.sample import Sample
 from ..smooth.families import Categorical
 from ..smooth.forecast import Forecast, Functional, Points
 from ..smooth.outcomes import Outcome, Survival
+from ..smooth.restricted import RestrictedMean
 from .fit import Fit
 from .prediction import Predictor
 from .reduction import index
@@ -24,11 +25,13 @@ _LEAST_SURVIVAL = 1e-5
 
 
 class Target(NamedTuple):
-    """What is predicted of one response: its mean or median, or the chances of some classes."""
+    """What is predicted of one response: its mean or median, the chances of some classes, or a
+    `restricted` mean time."""
 
     response: int
     name: str
     classes: pd.Index | None
+    restricted: RestrictedMean | None = None
 
     @property
     def shown(self) -> slice:
@@ -45,6 +48,8 @@ class Target(NamedTuple):
         return partial(self._value, forecast.outcomes[self.response])
 
     def _value(self, outcome: Outcome, eta: Array) -> Array:
+        if self.restricted and isinstance(outcome, Survival):
+            return self.restricted.expected(outcome, eta)[None]
         if self.classes is None:
             return outcome.expected(eta)[None]
         return outcome.probabilities(eta)[self.shown]
@@ -55,6 +60,10 @@ class Target(NamedTuple):
 
     def observed(self, forecast: Forecast, rows: Sample) -> Array:
         """(outputs, rows): the response, or the indicators of its classes."""
+        outcome = forecast.outcomes[self.response]
+        if self.restricted and isinstance(outcome, Survival):
+            eta = forecast.apply(lambda eta: eta, Points.of(rows))
+            return self.restricted.observed(outcome, eta, rows)[None]
         y = rows.y[:, self.response]
         if self.classes is None:
             return y[None]
@@ -124,9 +133,7 @@ def residuals(fit: Fit) -> pd.Series | pd.DataFrame:
     return _by_row(fit, _residuals)
 
 
-def _squares(
-    target: Target, forecast: Forecast, origin: Array, rows: Sample
-) -> list[Array]:
+def _squares(target: Target, forecast: Forecast, origin: Array, rows: Sample) -> list[Array]:
     observed = target.observed(forecast, rows)
     errors = observed - _fitted(target, forecast, rows)
     weights = rows.counts

@@ -12,10 +12,10 @@ import pandas as pd
 
 from ..inference.loadings import loading_bounds
 from ..numerics.arrays import Array
-from ..numerics.student import critical_value, two_sided_pvalue
+from ..numerics.student import COLUMNS, critical_value, joint_pvalue, t_table, two_sided_pvalue
 from ..smooth.families import Multinomial
 from ..smooth.fitted import Fitted
-from ..smooth.terms import wald_pvalue
+from .effects import Estimated, MarginalEffects
 from .fit import Fit, unit
 from .term_tests import CoordinateTest
 
@@ -128,43 +128,48 @@ class Loadings:
             parts = [[*named, f"{one} against {classes[0]}"] for one in classes[1:]]
         return [f" ({', '.join(one)})" if one else "" for one in parts]
 
-    def _covariates(self) -> tuple[list[str], Array, Array, Array]:
-        """The labels, the positions of their terms, the estimates and their errors (r, k)."""
-        design = self.fit.model.design
-        labels = []
-        owners = []
-        estimates = []
-        errors = []
-        for response, (estimate, error) in enumerate(self._with_covariates.covariate_effects()):
-            for suffix in self._suffixes(response):
-                labels += [column.name + suffix for column in design.covariate_columns]
-                owners += [column.term for column in design.covariate_columns]
-            estimates.append(estimate.ravel())
-            errors.append(error.reshape(len(error), -1))
-        return labels, np.array(owners), np.concatenate(estimates), np.hstack(errors)
+    @cached_property
+    def _covariates(self) -> tuple[list[str], Array, Estimated]:
+        """The labels, the positions of their terms, and the estimates."""
+        columns = self.fit.model.design.covariate_columns
+        each = []
+        suffixes = []
+        fitted = self._with_covariates
+        coefficients = zip(fitted.model.families, fitted.covariate_effects(), strict=True)
+        for response, (family, (estimate, errors)) in enumerate(coefficients):
+            suffixes += self._suffixes(response)
+            dfs = np.full(estimate.size, max(self._units - 1, 1))
+            own = Estimated(estimate.ravel(), errors.reshape(len(errors), -1), dfs)
+            each.append(self._effects_on_means[response] if family.is_read_as_mean else own)
+        labels = [column.name + suffix for suffix in suffixes for column in columns]
+        owners = np.tile([column.term for column in columns], len(suffixes))
+        return labels, owners, Estimated.joined(each)
+
+    @cached_property
+    def _effects_on_means(self) -> list[Estimated]:
+        """For each response's first output."""
+        effects = MarginalEffects.of(self.fit)
+        each = effects.estimated(effects.covariate_changes())
+        firsts = np.cumsum([0, *(len(target.labels) for target in effects.targets)])
+        return [each[first] for first in firsts[:-1]]
 
     def _covariate_table(self, level: float) -> pd.DataFrame:
         self._require_errors()
-        labels, _, estimate, errors = self._covariates()
-        std_error = np.linalg.norm(errors, axis=0)
-        margin = critical_value(self._units, level) * std_error
-        columns = {
-            "estimate": estimate,
-            "std_error": std_error,
-            "lower": estimate - margin,
-            "upper": estimate + margin,
-            "pvalue": self._wald(estimate, errors),
-        }
-        return pd.DataFrame(columns, _covariate_index(labels))
+        labels, _, (estimate, errors, dfs) = self._covariates
+        table = t_table(estimate, np.linalg.norm(errors, axis=0), dfs, level)
+        return pd.DataFrame(table, _covariate_index(labels), COLUMNS)
+
+    @property
+    def covariate_dfs(self) -> Array:
+        return self._covariates[2].dfs if self.fit.model.design.covariate_columns else np.zeros(0)
 
     def covariate_test(self, terms: list[int]) -> dict[str, float]:
         """Wald's test of all the columns of these covariate terms."""
         self._require_errors()
-        _, owners, estimate, errors = self._covariates()
+        _, owners, (estimate, errors, dfs) = self._covariates
         tested = np.isin(owners, terms)
-        own = errors[:, tested]
-        pvalue = wald_pvalue(estimate[tested], own.T @ own, self._units)
-        return {"df": own.shape[1], "pvalue": pvalue}
+        pvalue = joint_pvalue(estimate[tested], errors[:, tested], dfs[tested], self._units)
+        return {"df": np.count_nonzero(tested), "pvalue": pvalue}
 
     def covariate_tests(self) -> pd.DataFrame:
         terms = self.fit.model.design.formula.covariates
@@ -176,8 +181,8 @@ class Loadings:
         """The first column of `table`, which needs no test."""
         parts = [pd.Series(self.fit.directions.T.flatten(), self.fit.loading_index)]
         if self.fit.model.design.covariate_columns:
-            labels, _, estimate, _ = self._covariates()
-            parts.append(pd.Series(estimate, _covariate_index(labels)))
+            labels, _, estimated = self._covariates
+            parts.append(pd.Series(estimated.estimates, _covariate_index(labels)))
         return pd.concat(parts).rename("estimate")
 
     def table(
@@ -190,8 +195,7 @@ class Loadings:
             parts.append(self._covariate_table(level))
         if parts:
             return pd.concat(parts)
-        columns = ["estimate", "std_error", "lower", "upper", "pvalue"]
-        return pd.DataFrame(np.zeros((0, len(columns))), self.fit.loading_index, columns)
+        return pd.DataFrame(np.zeros((0, len(COLUMNS))), self.fit.loading_index, COLUMNS)
 
 
 def _covariate_index(labels: list[str]) -> pd.MultiIndex:

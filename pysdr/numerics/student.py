@@ -1,9 +1,14 @@
-"""Student's t for an estimate whose variance comes from some independent units."""
+"""Student's t for estimates whose variances have some degrees of freedom."""
 
 import numpy as np
-from scipy.special import stdtr, stdtrit
+from scipy.special import fdtrc, stdtr, stdtrit
 
 from .arrays import Array
+
+COLUMNS = ["estimate", "std_error", "lower", "upper", "pvalue"]
+# With fewer degrees of freedom, one unit holds nearly all that is known of an estimate, and cannot
+# also show its error.
+_LEAST_DF = 0.5
 
 
 def critical_value(units: int, level: float) -> float:
@@ -13,3 +18,35 @@ def critical_value(units: int, level: float) -> float:
 
 def two_sided_pvalue(units: int, estimate: Array, std_error: Array) -> Array:
     return 2 * stdtr(max(units - 1, 1), -np.abs(estimate) / (std_error + 1e-300))
+
+
+def t_table(estimate: Array, std_error: Array, df: Array, level: float) -> Array:
+    """(estimates, `COLUMNS`)."""
+    std_error = np.where(df >= _LEAST_DF, std_error, np.nan)
+    margin = stdtrit(df, 0.5 + level / 2) * std_error
+    pvalue = 2 * stdtr(df, -np.abs(estimate) / (std_error + 1e-300))
+    # Adding zero turns -0.0 into 0.0.
+    return np.transpose([estimate + 0.0, std_error, estimate - margin, estimate + margin, pvalue])
+
+
+def wald_pvalue(estimate: Array, covariance: Array, units: float) -> float:
+    """By Hotelling's T², which allows for a covariance estimated from few units."""
+    k = len(estimate)
+    if units <= k:
+        return np.nan
+    sd = np.sqrt(covariance.diagonal()) + 1e-300
+    solved = np.linalg.lstsq(covariance / sd / sd[:, None], estimate / sd)[0]
+    return float(fdtrc(k, units - k, estimate / sd @ solved * (units - k) / (k * (units - 1))))
+
+
+def joint_pvalue(estimate: Array, errors: Array, dfs: Array, units: int) -> float:
+    """Wald's test, from deviations (r, estimates) whose cross-products sum to the covariance.
+
+    Estimates that rest on different units pool their degrees of freedom, as far as there are
+    units. Any that has too few of its own is left out.
+    """
+    known = dfs >= _LEAST_DF
+    if not known.any():
+        return np.nan
+    pooled = min(known.sum() ** 2 / (1 / dfs[known]).sum(), max(units - 1, 1))
+    return wald_pvalue(estimate[known], errors[:, known].T @ errors[:, known], pooled + 1)

@@ -8,13 +8,13 @@ import pandas as pd
 from .. import checks
 from ..errors import Unavailable
 from ..model import goodness
-from ..model.effects import COLUMNS
 from ..model.fit import Fit
 from ..model.loadings import Loadings
 from ..model.prediction import Predictor
 from ..model.reduction import Reducer
 from ..model.term_tests import CoordinateTest
 from ..numerics.arrays import Array
+from ..numerics.student import COLUMNS
 from ..smooth.forecast import Forecast
 from .arguments import Rng
 from .effects import Effects, effects
@@ -123,8 +123,8 @@ class Computed:
         by_loading = pd.concat(parts).groupby(level=[0, 1], sort=False)
         return by_loading.agg({"lower": "min", "upper": "max"})
 
-    def effects(self, level: float) -> Effects:
-        return effects(self.fit, level)
+    def effects(self, level: float, horizon: float | None = None) -> Effects:
+        return effects(self.fit, level, horizon)
 
     def summary(self, test: str, n_resamples: int | None, rng: Rng) -> Summary:
         return summarise(self.loadings, self.term_test(test, n_resamples, rng))

@@ -10,7 +10,7 @@ from .. import checks
 from ..display.drawing import thinned
 from ..display.panels import RUG_MARKS, Curve, CurvePanel, Key
 from ..errors import SDRError
-from ..model.effects import Averages
+from ..model.averages import Averages
 from ..model.fit import Fit
 from ..model.goodness import Target, targets
 from ..sample.needs import Needs
@@ -40,7 +40,8 @@ def panels(
     note += "Mean prediction over the rows, with one variable set to each value"
     if level is not None:
         note += f", and {100 * level:g}% confidence intervals"
-        note += "" if fit.index_fit else " from the index model"
+    if fit.model.has_analysis and not fit.index_fit:
+        note += ", from the index model"
     return [panel for each in zip(*by_variable, strict=True) for panel in each], note + "."
 
 

@@ -14,7 +14,7 @@ from ..model.loadings import DirectionErrors
 from ..model.prediction import Predictor
 from ..model.reduction import Reducer
 from ..numerics.arrays import Array
-from ..numerics.student import critical_value
+from ..numerics.student import t_table
 from ..smooth.forecast import Forecast
 from .arguments import LEVEL, Rng
 from .computed import Computed, require_directions
@@ -55,6 +55,7 @@ class Record:
     table: pd.DataFrame
     standardised_bounds: Array | None
     direction_errors: DirectionErrors | None
+    covariate_dfs: Array
     caveats: list[str]
     criteria: dict[str, float]
     r_squared: Array | None
@@ -98,6 +99,7 @@ class Record:
             table=answers.tidy(LEVEL),
             standardised_bounds=attempt("errors", bounds),
             direction_errors=answers.loadings.direction_errors if has_errors else None,
+            covariate_dfs=answers.loadings.covariate_dfs,
             caveats=answers.caveats,
             criteria=answers.criteria,
             r_squared=attempt("rsquared", lambda: np.atleast_1d(answers.rsquared())),
@@ -149,10 +151,11 @@ class Record:
         scaled = self._kept(self.standardised_bounds, "intervals")
         if _is_saved(level):
             return scaled if standardised else self.table[["lower", "upper"]].to_numpy()
-        estimate, std_error = self.table[["estimate", "std_error"]].to_numpy().T
-        margin = critical_value(self.predictor.n_units, level) * std_error
-        bounds = np.column_stack([estimate - margin, estimate + margin])
-        if count := self.reducer.directions.size:
+        count = self.reducer.directions.size
+        estimate, std_error = self.table[["estimate", "std_error"]].to_numpy()[count:].T
+        bounds = np.empty((len(self.table), 2))
+        bounds[count:] = t_table(estimate, std_error, self.covariate_dfs, level)[:, 2:4]
+        if count:
             if self.direction_errors is None:
                 raise Unavailable(_ONE_LEVEL)
             every = np.ones(len(self.columns), bool)
@@ -160,7 +163,9 @@ class Record:
             bounds[:count] = np.column_stack([loadings["lower"], loadings["upper"]])
         return bounds
 
-    def effects(self, level: float) -> Effects:
+    def effects(self, level: float, horizon: float | None = None) -> Effects:
+        if horizon is not None:
+            raise Unavailable(_NEEDS_ROWS)
         found = self._kept(self.marginal_effects, "effects")
         if _is_saved(level):
             return replace(found, table=found.table.copy(), facts=dict(found.facts))

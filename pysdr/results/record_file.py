@@ -11,11 +11,11 @@ from ..design.recipe import Recipe
 from ..design.saving import recipe_from_data, recipe_to_data
 from ..display.text import Page, Table
 from ..errors import SDRError
-from ..model.effects import COLUMNS
 from ..model.loadings import DirectionErrors
 from ..model.prediction import Predictor
 from ..model.reduction import Reducer
 from ..numerics.arrays import Array
+from ..numerics.student import COLUMNS
 from ..smooth.forecast import Forecast
 from ..smooth.outcomes import Classes
 from ..storage import archive
@@ -53,6 +53,7 @@ def write(record: Record, path: Any) -> None:
             "table": plain(record.table[COLUMNS].to_numpy(float)),
             "standardised_bounds": plain(record.standardised_bounds),
             "direction_errors": errors and _errors_data(errors, plain),
+            "covariate_dfs": plain(record.covariate_dfs),
             "caveats": record.caveats,
         },
         "criteria": plain(np.array([record.criteria[name] for name in _CRITERIA])),
@@ -106,7 +107,8 @@ def _effects(saved: Fields) -> Effects:
     table = page.tables[0].frame[COLUMNS].astype(float)
     summaries = None
     if saved.data.get("effect_summaries") is not None:
-        summaries = saved.array("effect_summaries", 4, len(table), finite=False)
+        summaries = saved.array("effect_summaries", None, len(table), finite=False)
+        require(len(summaries) in (3, 4), "the effects have the wrong parts")
     return Effects(table, dict(page.facts), tuple(page.notes), summaries)
 
 
@@ -142,6 +144,7 @@ def _record(saved: Fields, recipe: Recipe) -> Record:
         table=pd.DataFrame(optional(parameters, "table", len(index), len(COLUMNS)), index, COLUMNS),
         standardised_bounds=optional(parameters, "standardised_bounds", len(index), 2),
         direction_errors=_direction_errors(parameters, directions, predictor.n_units),
+        covariate_dfs=_covariate_dfs(parameters, len(index) - p * d, predictor.n_units),
         caveats=parameters.texts("caveats"),
         criteria=dict(zip(_CRITERIA, criteria, strict=True)),
         r_squared=optional(saved, "rsquared", len(predictor.names)),
@@ -149,6 +152,13 @@ def _record(saved: Fields, recipe: Recipe) -> Record:
         selection_notes=saved.texts("selection_notes"),
         refusals=saved.named_texts("refusals"),
     )
+
+
+def _covariate_dfs(parameters: Fields, count: int, units: int) -> Array:
+    """In version 1 they all have those of the units."""
+    if "covariate_dfs" not in parameters.data:
+        return np.full(count, max(units - 1, 1))
+    return parameters.array("covariate_dfs", count, finite=False)
 
 
 def _direction_errors(parameters: Fields, directions: Array, units: int) -> DirectionErrors | None:

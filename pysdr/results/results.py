@@ -497,17 +497,21 @@ class SDRResults:
         """
         return self._answers.tidy(confidence(level))
 
-    def effects(self, level: float = 0.95) -> Effects:
+    def effects(self, level: float = 0.95, *, horizon: float | None = None) -> Effects:
         """Each original predictor's average marginal effect, in the response's units.
 
-        That is the slope of the prediction in a number, through any transforms and interactions,
-        or its change from a factor's first level, averaged over the fitted rows. Classes have
-        effects on their probabilities, and survival times on their median.
+        That is the slope of the mean in a number, through any transforms and interactions, or its
+        change from a factor's first level, averaged over the fitted rows. Classes have effects on
+        their probabilities, and survival times on their restricted mean. Each is corrected from
+        the residuals, so it does not rest on the model's being right.
 
         Parameters
         ----------
         level : float
             The coverage of the intervals, at least 0.5.
+        horizon : float, optional
+            For `Surv()`, the time up to which survival is counted. By default, about the last at
+            which a tenth of the rows are still followed.
 
         Returns
         -------
@@ -520,7 +524,7 @@ class SDRResults:
         >>> sdr("M ~ log(L) + S + I(S^2)", datasets.load_mussels()).effects().table.index.tolist()
         ['L', 'S']
         """
-        return self._answers.effects(confidence(level))
+        return self._answers.effects(confidence(level), horizon)
 
     @property
     def fittedvalues(self) -> pd.Series | pd.DataFrame:

@@ -119,7 +119,7 @@ class Scene:
     @cached_property
     def responses(self) -> list[Response]:
         found = []
-        for position, name, classes in targets(self.fit):
+        for position, name, classes, _ in targets(self.fit):
             outcome = self.forecast.outcomes[position]
             levels = None if classes is None else list(classes)
             if levels is None and isinstance(outcome, Classes) and len(outcome.family.values) == 2:

@@ -165,6 +165,10 @@ def placed(model: Model, data: Data, least_knots: int = 0) -> State:
     """Choose the metric, the knots and the least scale afresh, on the rows of `data`."""
     at = Evaluation(model, data.resident)
     weights = at.rows.weights
-    families = tuple(one.floored(target, at.eta[own], weights) for one, target, own in at.responses())
+    families = tuple(
+        one.floored(target, at.eta[own], weights) for one, target, own in at.responses()
+    )
     new = rebuilt(at, _stretched(at), max(knot_count(at.rows, model.d), least_knots))
-    return State.of(replace(new, families=families, design_effects=_design_effects(State(at))), data)
+    return State.of(
+        replace(new, families=families, design_effects=_design_effects(State(at))), data
+    )

@@ -47,7 +47,9 @@ def index_curvature(at: Evaluation) -> Array:
     return found
 
 
-def _hessians(heights: Array, knots: Array, t: Array, distances: Array, reciprocals: Array) -> Array:
+def _hessians(
+    heights: Array, knots: Array, t: Array, distances: Array, reciprocals: Array
+) -> Array:
     """(d, d, rows): of a spline. That of |r|³ is 3 (|r| I + r r' / |r|), for r = t - k."""
     count, d = knots.shape
     lifted = np.column_stack([np.ones(count), knots])

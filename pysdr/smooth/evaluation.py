@@ -153,7 +153,9 @@ class Evaluation(Surface):
         shapes = coordinates[count:] + (model.shapes.start - len(self.eta))
         tangent = model.tangent if count else slice(0)
         every = np.arange(model.tangent.stop)
-        positions = np.concatenate([*(every[model.blocks[j]] for j in functions), shapes, every[tangent]])
+        positions = np.concatenate(
+            [*(every[model.blocks[j]] for j in functions), shapes, every[tangent]]
+        )
         design = np.empty((len(positions), len(self.rows)))
         done = 0
         for function, value in zip(functions, values, strict=False):

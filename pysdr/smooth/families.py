@@ -51,6 +51,11 @@ class Family(ABC):
         """What the coefficients of covariates are."""
 
     @property
+    def is_read_as_mean(self) -> bool:
+        """Whether its location has no unit, so that a covariate is read by its effect on the mean."""
+        return False
+
+    @property
     def is_scale(self) -> tuple[bool, ...]:
         """For each smooth function, whether it is a log scale rather than a location."""
         return (False,)

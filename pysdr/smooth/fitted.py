@@ -13,11 +13,10 @@ from .basis import blank, nearest
 from .calibration import calibrate
 from .evaluation import Evaluation
 from .families import Family
-from .forecast import STEP, Forecast
+from .forecast import Forecast
 from .model import Model
 from .optimiser import maximised
 from .ordered import Ordered, Ordinal
-from .outcomes import Numeric
 from .path import Path
 from .predictors import Coding, Layout
 from .rows import Data, Rows
@@ -108,41 +107,29 @@ class Fitted:
         """For each response: its covariates' coefficients (contrasts, k), and their errors
         (r, contrasts, k). There is one contrast, or one for each class after the first."""
         found = []
-        for response, (family, own) in enumerate(self.model.responses()):
+        for family, own in self.model.responses():
             if isinstance(family, Ordinal):
                 values = self._log_odds_ratios(family, own)
-            elif family.name == "numeric" and isinstance(self.forecast.outcomes[response], Numeric):
-                coefficients = self._covariates(self.sandwich.errors_given_shapes, own)
-                values = self._slopes_of_mean(response, own) @ coefficients
             elif isinstance(family, Ordered):
-                values = family.spread * self._covariates(self.sandwich.errors, own)[:, :1]
+                values = family.spread * self._covariates(own)[:, :1]
             else:
-                values = self._covariates(self.sandwich.errors, own)
+                values = self._covariates(own)
                 values = values[:, 1:] - values[:, :1] if values.shape[1] > 1 else values
             found.append((values[0], values[1:]))
         return found
 
-    def _covariates(self, errors: Array, functions: slice) -> Array:
+    def _covariates(self, functions: slice) -> Array:
         """(1 + r, functions, k): their coefficients, and then each deviation from those."""
         scale = self.reader.coding.covariate_scale
-        vectors = np.vstack([self.model.parameters, errors])
+        vectors = np.vstack([self.model.parameters, self.sandwich.errors])
         blocks = self.model.covariate_blocks(len(scale))[functions]
         return np.stack([vectors[:, block] for block in blocks], axis=1) / scale
-
-    def _slopes_of_mean(self, response: int, functions: slice) -> Array:
-        """(1, 2): the mean's average slopes in the location and in the log scale."""
-        at = self.state.at
-        eta = np.vstack([at.eta[functions], at.rows.targets[response][2]])
-        expected = self.forecast.outcomes[response].expected
-        nudges = np.eye(2, 3)[..., None] * STEP
-        changes = np.array([expected(eta + one) - expected(eta - one) for one in nudges])
-        return at.rows.mean(changes).T / (2 * STEP)
 
     def _log_odds_ratios(self, family: Ordinal, functions: slice) -> Array:
         """Shifts of the location, in units of the typical scale."""
         at = self.state.at
         errors = self.sandwich.errors
-        shifts = self._covariates(errors, functions)[:, :1]
+        shifts = self._covariates(functions)[:, :1]
         last = functions.stop - 1
         coefficients = np.vstack([self.model.parameters, errors])[:, self.model.blocks[last]]
         log_scale = coefficients @ at.rows.mean(at.bases[last])

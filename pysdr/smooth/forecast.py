@@ -17,7 +17,7 @@ from .predictors import Coding
 from .rows import BLOCK_ROWS
 
 # Of central differences in eta.
-STEP = 1e-5
+_STEP = 1e-5
 
 Functional = Callable[[Array], Array]
 """Maps one response's eta (functions, rows) to values (outputs, rows)."""
@@ -140,10 +140,10 @@ class Forecast:
         own = self._own(eta, points, response)
         count = len(self.model.families[response].is_scale)
         # A least-squares mean estimates the same function as the location, and errs with it.
-        nudges = np.eye(count, len(own))[..., None] * STEP
-        nudges[0, count : len(self.functions[response])] = STEP
+        nudges = np.eye(count, len(own))[..., None] * _STEP
+        nudges[0, count : len(self.functions[response])] = _STEP
         changes = [functional(own + one) - functional(own - one) for one in nudges]
-        return surface, np.array(changes) / (2 * STEP)
+        return surface, np.array(changes) / (2 * _STEP)
 
     def _gradients(
         self, functional: Functional, points: Points, response: int, weights: Array | None = None

@@ -67,7 +67,12 @@ def maximised(
         model = penalty.model
         gradient = score - penalty.gradient
         promised = gradient @ inverse @ gradient
-        if DEBUG: print(f"  d{model.d} k{len(model.knots)} ll {state.log_likelihood:.2f} pen {penalty.value:.1f} df {state.effective_df:.1f} prom {promised:.3f} damp {damping:.2g}", np.log10(penalty.learnt.smoothing).round(1), model.families[0].shapes[-2:].round(1))
+        if DEBUG:
+            print(
+                f"  d{model.d} k{len(model.knots)} ll {state.log_likelihood:.2f} pen {penalty.value:.1f} df {state.effective_df:.1f} prom {promised:.3f} damp {damping:.2g}",
+                np.log10(penalty.learnt.smoothing).round(1),
+                model.families[0].shapes[-2:].round(1),
+            )
         if promised < tolerance:
             state.converged = True
             return state

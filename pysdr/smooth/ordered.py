@@ -90,6 +90,10 @@ class Ordered(Family):
         return _COVARIATE_UNITS[self.kind]
 
     @property
+    def is_read_as_mean(self) -> bool:
+        return self.kind == "numeric" and not self.survival
+
+    @property
     def is_scale(self) -> tuple[bool, ...]:
         return (False, True)
 

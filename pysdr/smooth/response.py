@@ -45,7 +45,9 @@ class Tally(NamedTuple):
         lacking = np.unique(values[~np.isin(values, self.values)])
         places = np.searchsorted(self.values, lacking)
         values = np.insert(self.values, places, lacking)
-        return Tally(values, np.insert(self.counts, places, 0), np.insert(self.weights, places, 0.5))
+        return Tally(
+            values, np.insert(self.counts, places, 0), np.insert(self.weights, places, 0.5)
+        )
 
     @property
     def edges(self) -> Array:

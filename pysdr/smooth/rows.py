@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from ..numerics.arrays import Array
+from ..sample.sample import Sample
 from .predictors import Layout
 
 # Rows to a block in any pass over them, so that its kernel stays in the cache.
@@ -40,6 +41,8 @@ class Rows:
     """
     Attributes
     ----------
+    sample
+        The same rows as they were given.
     x : (columns, rows), root : (columns, p)
         The centred predictors, and the matrix that whitens them.
     targets
@@ -63,6 +66,7 @@ class Rows:
         For a block of a pass, on which only one model is evaluated at a time.
     """
 
+    sample: Sample
     x: Array
     root: Array
     targets: tuple[Array, ...]

@@ -127,7 +127,9 @@ class _ScoreTest:
         found = []
         for i, block in enumerate(blocks):
             if rows.units is None:
-                units = rows.by_unit(block.features * (at.score[function] + self.restored[function]))
+                units = rows.by_unit(
+                    block.features * (at.score[function] + self.restored[function])
+                )
                 total = sums[i]
             else:
                 units = sums[i] + rows.by_unit(block.features * self.restored[function])

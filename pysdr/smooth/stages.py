@@ -41,6 +41,7 @@ class Reader:
     def rows(self, sample: Sample, weights: Array, copies: Array, n_units: int) -> Rows:
         pairs = zip(self.families, sample.y.T, strict=True)
         return Rows(
+            sample=sample,
             x=(sample.x - self.coding.centre).T,
             root=self.coding.root,
             targets=tuple(family.encode(y, sample.events, sample.offset) for family, y in pairs),

@@ -12,11 +12,11 @@ from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import fdtrc
 
 from ..numerics.arrays import Array
 from ..numerics.linalg import complement
 from ..numerics.simes import simes
+from ..numerics.student import wald_pvalue
 from ..progress import track
 from .basis import knot_count, own_knots, rebuilt
 from .dimension import bounded_factors
@@ -77,16 +77,6 @@ class _Effects:
                 blocks.append(Block(function, left, other, None if smooth.is_scale else factors))
                 blocks.append(Block(function, squared, other))
         return blocks
-
-
-def wald_pvalue(estimate: Array, covariance: Array, units: float) -> float:
-    """By Hotelling's T², which allows for a covariance estimated from few units."""
-    k = len(estimate)
-    if units <= k:
-        return np.nan
-    sd = np.sqrt(covariance.diagonal()) + 1e-300
-    solved = np.linalg.lstsq(covariance / sd / sd[:, None], estimate / sd)[0]
-    return float(fdtrc(k, units - k, estimate / sd @ solved * (units - k) / (k * (units - 1))))
 
 
 @dataclass(frozen=True, eq=False)
