@@ -83,7 +83,7 @@ THRESHOLDS = [
         0.01,  # Single precision, at p-values near 1e-44.
     ),
     ("inference.bootstrap", "LEAST_UNITS", 100, errors_of_ols, 0.25),
-    ("smooth.ladder", "PILOT_ROWS", 200, lambda: fit("index").predict(), 0.02),
+    ("smooth.stages", "PILOT_ROWS", 200, lambda: fit("index").predict(), 0.02),
     ("model.scoring", "VALIDATED_ROWS", 500, lambda: compare([fit("ols")], folds=3).table.r2, 0.1),
     ("sample.sample", "_FEW_PREDICTORS", 2, lambda: fit("sir").standardised_directions, 1e-9),
 ]

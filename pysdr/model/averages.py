@@ -113,12 +113,12 @@ class Averages:
         return Points(columns.T, groups, covariates, offset)
 
     def deviations(self, by_row: Array) -> Array:
-        """(..., units): their squares sum to the variance that these rows give an average."""
+        """(averages, units): their squares sum to the variance that these rows give an average."""
         rows = self.rows
         weights = rows.counts / rows.total_weight
-        deviations = (by_row - (by_row @ weights)[..., None]) * weights
+        deviations = (by_row - (by_row @ weights)[:, None]) * weights
         if rows.units is not None:
-            return np.apply_along_axis(lambda one: np.bincount(rows.units, one), -1, deviations)
+            return np.array([np.bincount(rows.units, one) for one in deviations])
         is_whole = len(rows) == self.fit.model.source.n_rows
         return deviations / np.sqrt(rows.frequencies) if is_whole else deviations
 

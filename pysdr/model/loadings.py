@@ -156,7 +156,7 @@ class Loadings:
     def _covariate_table(self, level: float) -> pd.DataFrame:
         self._require_errors()
         labels, _, (estimate, errors, dfs) = self._covariates
-        table = t_table(estimate, np.linalg.norm(errors, axis=0), dfs, level)
+        table = t_table([estimate, np.linalg.norm(errors, axis=0), dfs], level)
         return pd.DataFrame(table, _covariate_index(labels), COLUMNS)
 
     @property
@@ -169,7 +169,7 @@ class Loadings:
         _, owners, (estimate, errors, dfs) = self._covariates
         tested = np.isin(owners, terms)
         pvalue = joint_pvalue(estimate[tested], errors[:, tested], dfs[tested], self._units)
-        return {"df": np.count_nonzero(tested), "pvalue": pvalue}
+        return {"df": int(tested.sum()), "pvalue": pvalue}
 
     def covariate_tests(self) -> pd.DataFrame:
         terms = self.fit.model.design.formula.covariates

@@ -1,5 +1,7 @@
 """Student's t for estimates whose variances have some degrees of freedom."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy.special import fdtrc, stdtr, stdtrit
 
@@ -20,8 +22,9 @@ def two_sided_pvalue(units: int, estimate: Array, std_error: Array) -> Array:
     return 2 * stdtr(max(units - 1, 1), -np.abs(estimate) / (std_error + 1e-300))
 
 
-def t_table(estimate: Array, std_error: Array, df: Array, level: float) -> Array:
-    """(estimates, `COLUMNS`)."""
+def t_table(summaries: Sequence[Array] | Array, level: float) -> Array:
+    """(estimates, `COLUMNS`), from the estimates, their errors and their degrees of freedom."""
+    estimate, std_error, df = summaries
     std_error = np.where(df >= _LEAST_DF, std_error, np.nan)
     margin = stdtrit(df, 0.5 + level / 2) * std_error
     pvalue = 2 * stdtr(df, -np.abs(estimate) / (std_error + 1e-300))

@@ -45,7 +45,7 @@ def effects(fit: Fit, level: float, horizon: float | None) -> Effects:
     averages = found.averages
     source = fit.model.source
     index, summaries = found.summaries()
-    table = pd.DataFrame(t_table(*summaries, level=level), index, COLUMNS)
+    table = pd.DataFrame(t_table(summaries, level), index, COLUMNS)
     outcomes = checks.listing(averages.outputs)
     rows = f"{source.n_rows:,} rows"
     if len(averages.rows) < source.n_rows:
@@ -66,7 +66,7 @@ def at_level(found: Effects, units: int, level: float) -> Effects:
     """The same effects with other intervals, for which no rows are needed."""
     assert found._summaries is not None
     if len(found._summaries) == 3:
-        columns = t_table(*found._summaries, level=level)
+        columns = t_table(found._summaries, level)
     else:
         columns = effect_columns(found._summaries, units, level)
     table = pd.DataFrame(columns, found.table.index.copy(), COLUMNS)

@@ -154,7 +154,7 @@ class Record:
         count = self.reducer.directions.size
         estimate, std_error = self.table[["estimate", "std_error"]].to_numpy()[count:].T
         bounds = np.empty((len(self.table), 2))
-        bounds[count:] = t_table(estimate, std_error, self.covariate_dfs, level)[:, 2:4]
+        bounds[count:] = t_table([estimate, std_error, self.covariate_dfs], level)[:, 2:4]
         if count:
             if self.direction_errors is None:
                 raise Unavailable(_ONE_LEVEL)

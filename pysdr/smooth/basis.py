@@ -122,7 +122,7 @@ def rebuilt(old: Evaluation, directions: Array, count: int) -> Model:
 
 
 def _axes(at: Evaluation, slopes: Array) -> tuple[Array, Array]:
-    """Eigenvalues, least first, and orthonormal directions of the mean outer product of `slopes`."""
+    """Eigenvalues, least first, and directions of the mean outer product of `slopes`."""
     rows = at.rows
     weighted = slopes * (rows.mean(at.own_information)[:, None] * rows.weights)
     basis, lengths = np.linalg.qr(at.model.directions)

@@ -28,7 +28,7 @@ from .state import inverted
 # The mean's bends are followed with so many knots for each index.
 _KNOTS = 6
 # Each feature but the predictors themselves is shrunk as if by so many rows.
-_RIDGE = 5.0
+_RIDGE = 10.0
 
 ByRow = Callable[[Sample], Array]
 """Gives (outputs, rows)."""

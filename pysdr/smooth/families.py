@@ -52,7 +52,7 @@ class Family(ABC):
 
     @property
     def is_read_as_mean(self) -> bool:
-        """Whether its location has no unit, so that a covariate is read by its effect on the mean."""
+        """Whether a covariate is read by its effect on the mean, as the location has no unit."""
         return False
 
     @property

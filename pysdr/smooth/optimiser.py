@@ -16,10 +16,12 @@ ROUGH = 1.0
 _MOST_STEPS = 100
 # The damping after a first failed step, as a share of each block's own curvature.
 _FIRST_DAMPING = 0.01
-_MOST_ATTEMPTS = 8
-_UPDATES = 5
+# Each failure multiplies it by more, so that after this many a step is all but zero.
+_MOST_FAILURES = 7
+# Before one of Newton's steps, the precisions get up to so many updates, until one moves fewer
+# degrees of freedom than this.
+_MOST_UPDATES = 5
 _SETTLED = 0.2
-DEBUG = False
 
 
 def _reml_gradient(state: State) -> Array:
@@ -63,24 +65,18 @@ def maximised(
     for _ in range(steps):
         adjustment = _reml_gradient(state)
         score = state.gradient + adjustment
-        penalty, inverse = _learnt(state, score, learn * (_UPDATES if is_fine else 1))
+        penalty, inverse = _learnt(state, score, learn * (_MOST_UPDATES if is_fine else 1))
         model = penalty.model
         gradient = score - penalty.gradient
         promised = gradient @ inverse @ gradient
-        if DEBUG:
-            print(
-                f"  d{model.d} k{len(model.knots)} ll {state.log_likelihood:.2f} pen {penalty.value:.1f} df {state.effective_df:.1f} prom {promised:.3f} damp {damping:.2g}",
-                np.log10(penalty.learnt.smoothing).round(1),
-                model.families[0].shapes[-2:].round(1),
-            )
         if promised < tolerance:
             state.converged = True
             return state
         curvature = state.at.information + penalty.precision
         blocks = _block_diagonal(curvature, model)
-        if is_fine and not data.summer:
+        if is_fine:
             curvature -= index_curvature(state.at)
-        for attempt in range(1, _MOST_ATTEMPTS):
+        for attempt in range(1, _MOST_FAILURES + 1):
             step = solved(curvature + damping * blocks, gradient)
             if step.any():
                 trial = State.of(model.moved(step, penalty.learnt), data)

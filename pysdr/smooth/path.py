@@ -29,12 +29,14 @@ from .state import State
 LEVEL = 0.05
 # The least share of what is explained that a further index must add.
 MIN_GAIN = 0.005
-# A subsample settles that an index is there at this level, and that it is material if it gains
-# this many times what it must.
+# In what a fit explains, a degree of freedom costs twice what Akaike's criterion charges. That
+# counts the parameters of the optimum, but not the search for it.
+_DF_COST = 2.0
+# Evidence at this level is clear, so that no more rows are needed. Nor are they for an index that
+# gains this many times what it must.
 _CLEAR_LEVEL = 1e-4
 _SUBSAMPLE_MARGIN = 4
 # Every start gets so many steps, with so many knots for each index. The best two get as many again.
-_DF_COST = 2.0
 _TRIAL_STEPS = 3
 _TRIAL_KNOTS = 12
 

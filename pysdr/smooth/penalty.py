@@ -16,7 +16,6 @@ _DAMPING = 4.0
 # A spline's degrees of freedom count so many times in its update, as Kim and Gu (2004) count them
 # in cross-validation.
 _DF_COST = 1.4
-_EXTRA_DF = 0.0
 # An update stalls as a spline's degrees of freedom fall below this, so that it can bend again.
 _NEGLIGIBLE_DF = 0.01
 # The most that one update may multiply or divide a precision by.
@@ -96,7 +95,7 @@ class Penalty:
         ]
         both = np.array(by_parameter)
         dfs, squares = np.transpose([both[:, one].sum(axis=1) for one in model.smoothed_blocks])
-        dfs = _DF_COST * model.design_effects * np.maximum(dfs, 0) + _EXTRA_DF * (dfs > 0.05)
+        dfs = _DF_COST * model.design_effects * np.maximum(dfs, 0)
         factors = (dfs + _NEGLIGIBLE_DF) / (squares + _NEGLIGIBLE_DF)
         smoothing = self.learnt.smoothing * factors.clip(1 / _LARGEST_UPDATE, _LARGEST_UPDATE)
         return Penalty(model, Precisions(smoothing, self._updated_pooling(inverse, step)))

@@ -162,7 +162,7 @@ def _layout(drawn: Sample, raw: Array, sd: Array) -> Layout:
     is_number = (roles < 0) & (roles != PRODUCT)
     factors = [np.flatnonzero(roles == role) for role in np.unique(roles[roles >= 0])]
     factors += list(np.flatnonzero(is_number & has_two_values)[:, None])
-    # The loadings of an index's regression on the main effects, which no interaction's coding sways.
+    # An index's regression on the main effects, which no interaction's coding sways.
     loadings = np.zeros(raw.shape)
     loadings[main] = np.linalg.pinv(raw[:, main] / sd[main]) / sd[main, None]
 

@@ -8,7 +8,7 @@ from support import curved, linear, regression
 
 from pysdr import SDRError, sdr
 from pysdr.inference import criteria
-from pysdr.smooth import ladder
+from pysdr.smooth import stages
 
 
 def test_with_every_direction_bic_has_no_misfit():
@@ -80,7 +80,7 @@ def test_the_index_rule_stops_at_max_d_and_says_so():
 
 
 def test_the_index_rule_shows_which_tests_ended_on_a_subsample(monkeypatch):
-    monkeypatch.setattr(ladder, "PILOT_ROWS", 100)
+    monkeypatch.setattr(stages, "PILOT_ROWS", 100)
     table = sdr("y ~ .", regression(0, 600, 2, linear)).select_dimension().table
     assert table["observations"][0] < table["observations"][1] == 600
 

@@ -12,7 +12,7 @@ from scipy.special import expit
 from support import DATA, assert_level, curved, linear, noise, regression
 
 from pysdr import SDRError, datasets, sdr, subspace_distance
-from pysdr.smooth import finishing, ladder
+from pysdr.smooth import optimiser, stages
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*beyond the fitted range")
 
@@ -135,7 +135,7 @@ def test_it_says_when_it_reaches_the_largest_d_or_does_not_converge(monkeypatch)
     assert "largest d" in str(fit.select_dimension(max_d=1))
     assert "largest d" not in str(fit.summary())
     assert "converge" not in str(fit.summary())
-    monkeypatch.setattr(finishing, "_MOST_STEPS", 1)
+    monkeypatch.setattr(optimiser, "_MOST_STEPS", 1)
     assert "did not converge" in str(sdr("y ~ .", regression(0, 500, 4, curved)).summary())
 
 
@@ -259,8 +259,8 @@ def test_sums_over_every_row_give_the_fit_that_memory_does(design, lazy, monkeyp
     data = data.assign(unit=data.index // 100, weight=1 + data.x3**2)
     whole = sdr("y ~ x0 + x1 + x2 + x3", data, **design)
     expected = whole.tidy()
-    monkeypatch.setattr(ladder, "PILOT_ROWS", 400)
-    monkeypatch.setattr(ladder, "RESIDENT_ROWS", 1_500)
+    monkeypatch.setattr(stages, "PILOT_ROWS", 400)
+    monkeypatch.setattr(stages, "RESIDENT_ROWS", 1_500)
     fit = sdr(whole.formula, dd.from_pandas(data, npartitions=3) if lazy else data, **design)
     assert fit.select_dimension().table["observations"].iloc[-1] == 6_000
     useless = expected.index.get_level_values("column").isin(["x2", "x3"])
@@ -272,8 +272,8 @@ def test_sums_over_every_row_give_the_fit_that_memory_does(design, lazy, monkeyp
 
 
 def test_an_index_too_weak_for_the_subsamples_is_found_in_all_the_rows(monkeypatch):
-    monkeypatch.setattr(ladder, "PILOT_ROWS", 200)
-    monkeypatch.setattr(ladder, "RESIDENT_ROWS", 1_000)
+    monkeypatch.setattr(stages, "PILOT_ROWS", 200)
+    monkeypatch.setattr(stages, "RESIDENT_ROWS", 1_000)
     fit = sdr("y ~ .", regression(0, 40_000, 3, lambda x, e: x[:, 0] / 25 + e))
     assert subspace_distance(fit, [1, 0, 0]) < 0.4
     assert fit.coordinate_test().table["pvalue"]["x0"] < 1e-6

@@ -20,6 +20,7 @@ DATA = DATA.assign(
     cases=np.random.default_rng(2).poisson(3 * np.exp(DATA.y / 4)),
     band=np.digitize(DATA.y, [-1.5, 0, 1.5]),
     bent=DATA.y / 3 + 3 * np.cos(DATA.x0 + DATA.x1),
+    location=DATA.y,
     time=np.exp(DATA.y),
 )
 DESIGNS = {
@@ -32,7 +33,9 @@ DESIGNS = {
 
 @cache
 def result(left, design="rows", d=1):
-    return sdr(f"{left} ~ x0 + x1 + x2", DATA, d=d, covariates="z", **DESIGNS[design])
+    family = {"cases": "count", "band": "ordinal", "location": "continuous"}.get(left)
+    formula = f"{left} ~ x0 + x1 + x2"
+    return sdr(formula, DATA, d=d, covariates="z", family=family, **DESIGNS[design])
 
 
 def fitted(*arguments):
@@ -43,17 +46,30 @@ def slopes(function, size, step=1e-6):
     return np.array([(function(e) - function(-e)) / (2 * step) for e in step * np.eye(size)])
 
 
+def moved(model, step):
+    return model.moved(step, model.precisions)
+
+
+def coordinates(model, rows):
+    """(coordinates, rows): eta, and then the shapes."""
+    shapes = model.parameters[model.shapes]
+    return np.vstack([Evaluation(model, rows).eta, np.repeat(shapes[:, None], len(rows), axis=1)])
+
+
 class Dense:
-    """Row i has the design `x[i]` (functions, parameters), the score `score[i]` and the
-    information `w[i]` in eta. Row i of unit u counts `shares[u, i]` times in one copy of it."""
+    """Row i has the design `x[i]` (coordinates, parameters), the score `score[i]` and the
+    information `w[i]`. Row i of unit u counts `shares[u, i]` times in one copy of it."""
 
     def __init__(self, fit):
         at = fit.state.at
         self.rows = rows = at.rows
-        self.x = slopes(lambda e: Evaluation(at.model.moved(e), rows).eta, at.model.tangent.stop).T
+        self.x = slopes(lambda e: coordinates(moved(at.model, e), rows), at.model.tangent.stop).T
         self.score = at.score.T
-        self.w = np.array([at.times_information(e[:, None]) for e in np.eye(len(at.eta))]).T
-        self.penalty = np.diag(at.model.precisions)
+        ones = np.ones(len(rows))
+        self.w = np.array(
+            [at.times_information(np.outer(e, ones)) for e in np.eye(len(at.score))]
+        ).T
+        self.penalty = fit.state.penalty.precision
         self.information = self.products(self.x, self.x, rows.weights)
         self.hessian = self.information + self.penalty
         if rows.units is None:
