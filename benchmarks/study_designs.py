@@ -149,9 +149,9 @@ def sine_bump(rng, family, n=1_000):
         "binomial": 1 * (rng.uniform(size=n) < expit(eta)),
         "Poisson": rng.poisson(np.exp(eta)),
     }[family]
-    fit = sdr(
-        "y ~ x0 + x1 + x2", pd.DataFrame(x).add_prefix("x").assign(y=y, z=z), d=1, covariates="z"
-    )
+    data = pd.DataFrame(x).add_prefix("x").assign(y=y, z=z)
+    name = "count" if family == "Poisson" else None
+    fit = sdr("y ~ x0 + x1 + x2", data, d=1, covariates="z", family=name)
     lower, upper = fit.conf_int().iloc[-1]
     loadings = fit.directions["Dir1"].to_numpy()
     return *(loadings * np.sign(loadings.sum())), fit.params.iloc[-1], lower <= 0.3 <= upper

@@ -1,18 +1,21 @@
 """From a fit to its `Forecast`, by way of each row's values had its unit been left out."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from ..numerics.arrays import Array, blocks
 from ..sample.sample import Sample, Source
+from .blending import LeastSquares, least_squares
 from .envelope import Envelope
-from .evaluation import Evaluation, Surface
+from .evaluation import Surface
 from .families import Categorical, Count, Family
 from .forecast import Forecast
 from .model import Model
 from .ordered import Ordered
-from .outcomes import Classes, Counts, Numeric, Outcome, Survival
+from .outcomes import Blended, Classes, Counts, Numeric, Outcome, Survival
 from .predictors import Coding
 from .residuals import Residuals
 from .rows import BLOCK_ROWS, Rows
@@ -30,33 +33,51 @@ def calibrate(sandwich: Sandwich, coding: Coding, source: Source, optimism: floa
     if sandwich.data.summer is None:
         steps = at.rows.by_row(state.given_shapes(sandwich.unit_steps()))
         left_out = at.eta - at.shift(steps)[: len(at.eta)]
-    outcomes = tuple(
-        _outcome(family, target, left_out[own], at.rows, optimism)
-        for family, target, own in at.responses()
-    )
+    outcomes = []
+    functions = []
+    means: list[LeastSquares] = []
+    for response, (family, target, own) in enumerate(at.responses()):
+        outcome = _outcome(family, target, left_out[own], at.rows, optimism)
+        positions = np.r_[own]
+        if isinstance(outcome, Numeric):
+            mean = least_squares(at, sandwich.data, response, outcome, left_out[own])
+            if mean.share:
+                residuals = outcome.residuals
+                outcome = Blended(outcome.family, residuals, mean.share, residuals.mean)
+                positions = np.r_[positions, len(at.eta) + len(means)]
+                means.append(mean)
+        outcomes.append(outcome)
+        functions.append(positions)
+    extended = replace(model, smooths=(*model.smooths, *(one.smooth for one in means)))
+    surface = Surface(extended, at.inputs, at.rows.covariates, None)
+    index_range, envelope = _extent(surface, at.rows.weights, coding, source)
     errors = sandwich.errors_given_shapes
-    index_range, envelope = _extent(at, coding, source)
+    # A share is estimated, so it carries its mean's variance and not its square (Morris 1983).
+    of_means = [one.errors / np.sqrt(one.share) for one in means]
+    coefficient_errors = block_diag(errors[:, : model.shapes.start], *of_means)
+    errors = np.pad(errors, ((0, len(coefficient_errors) - len(errors)), (0, 0)))
     return Forecast(
         coding=coding,
-        model=model,
-        outcomes=outcomes,
-        functions=tuple(np.r_[own] for _, own in model.responses()),
+        model=extended,
+        outcomes=tuple(outcomes),
+        functions=tuple(functions),
         low=index_range[0],
         high=index_range[1],
-        scale_range=np.array([at.eta.min(axis=1), at.eta.max(axis=1)])[..., None],
-        coefficient_errors=errors[:, : model.shapes.start],
+        scale_range=np.array([surface.eta.min(axis=1), surface.eta.max(axis=1)])[..., None],
+        coefficient_errors=coefficient_errors,
         direction_errors=model.direction_change(errors),
         envelope=envelope,
     )
 
 
-def _extent(at: Evaluation, coding: Coding, source: Source) -> tuple[Array, Envelope]:
+def _extent(
+    surface: Surface, weights: Array, coding: Coding, source: Source
+) -> tuple[Array, Envelope]:
     """The range (2, d, 1) of the indices over every row, and the envelope of the functions."""
-    model = at.model
-    values = Surface(model, at.inputs, at.rows.covariates, None).smooth_values
-    root_weights = np.sqrt(at.rows.weights)
-    design = np.vstack([np.ones(len(at.rows)), at.inputs])
-    trends = np.linalg.lstsq((design * root_weights).T, (values * root_weights).T)[0][1:].T
+    model = surface.model
+    root = np.sqrt(weights)
+    design = np.vstack([np.ones(len(weights)), surface.inputs])
+    trends = np.linalg.lstsq((design * root).T, (surface.smooth_values * root).T)[0][1:].T
     ranges = source.range_of(partial(_indices_trends_and_values, model, coding, trends))
     parts = np.split(ranges[..., None], [model.d, model.d + len(trends)], axis=1)
     index_range, trend_range, value_range = parts

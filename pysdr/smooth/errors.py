@@ -10,6 +10,8 @@ from ..numerics.arrays import Array
 
 # The degrees of freedom that each tail has before any data are seen.
 _USUAL_DF = 10.0
+# The skew for one unit of its shape. It is small, since h can mimic a skew.
+_SKEW_UNIT = 0.1
 
 
 class Bend(NamedTuple):
@@ -25,55 +27,82 @@ def log_normal_density(score: Array) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class Errors:
-    """The score is sqrt(df log(1 + z²/df)), Wallace's (1959) approximation to Student's t.
+    """z is skewed to u = sinh(asinh z - skew) + sinh(skew), as by Jones and Pewsey (2009). The
+    score is sqrt(df log(1 + u²/df)), Wallace's (1959) approximation to Student's t.
 
-    Each tail has its own df: `shapes` holds log(usual df / df), below and above. Unlike t itself,
-    this law has closed derivatives in df for an interval as well as for a point.
+    Each tail has its own df: `shapes` holds log(usual df / df) below and above, and the skew.
+    Unlike t itself, this law has closed derivatives for an interval as well as for a point.
     """
 
-    shapes: Array = field(default_factory=lambda: np.zeros(2))
+    shapes: Array = field(default_factory=lambda: np.zeros(3))
+
+    @property
+    def _skew(self) -> float:
+        return _SKEW_UNIT * self.shapes[2]
+
+    def _skewed(self, z: Array) -> tuple[Array, Array]:
+        """u, and its slope in z."""
+        sinh, cosh = np.sinh(self._skew), np.cosh(self._skew)
+        root = np.hypot(1, z)
+        return cosh * z - sinh * (root - 1), cosh - sinh * z / root
+
+    def _in_skew(self, z: Array) -> tuple[Array, Array]:
+        """The derivatives of `_skewed` in its shape."""
+        sinh, cosh = _SKEW_UNIT * np.sinh(self._skew), _SKEW_UNIT * np.cosh(self._skew)
+        root = np.hypot(1, z)
+        return sinh * z - cosh * (root - 1), sinh - cosh * z / root
 
     def _heaviness(self, side: Array) -> Array:
         """1 / df, on the side of each value."""
-        below, above = np.exp(self.shapes) / _USUAL_DF
+        below, above = np.exp(self.shapes[:2]) / _USUAL_DF
         return np.where(side < 0, below, above)
 
-    def _squares(self, z: Array) -> tuple[Array, Array]:
-        """z²/df, kept from zero so that it can divide, and the logarithm of one more."""
-        squares = self._heaviness(z) * z * z + 1e-10
+    def _squares(self, u: Array) -> tuple[Array, Array]:
+        """u²/df, kept from zero so that it can divide, and the logarithm of one more."""
+        squares = self._heaviness(u) * u * u + 1e-10
         return squares, np.log1p(squares)
 
     def score(self, z: Array) -> Array:
-        squares, logs = self._squares(z)
-        return z * np.sqrt(logs / squares)
+        u, _ = self._skewed(z)
+        squares, logs = self._squares(u)
+        return u * np.sqrt(logs / squares)
 
     def log_slope(self, z: Array) -> Array:
-        squares, logs = self._squares(z)
-        return np.log(squares / logs) / 2 - logs
+        u, slope = self._skewed(z)
+        squares, logs = self._squares(u)
+        return np.log(slope * np.sqrt(squares / logs)) - logs
 
     def score_bend(self, z: Array, score: Array) -> Bend:
-        slope = np.exp(self.log_slope(z))
-        return Bend(slope, _by_side(z, (z * slope - score) / 2))
+        u, slope = self._skewed(z)
+        squares, logs = self._squares(u)
+        in_u = np.sqrt(squares / logs) / (1 + squares)
+        in_tails = _by_side(z, (u * in_u - score) / 2)
+        return Bend(in_u * slope, np.array([*in_tails, in_u * self._in_skew(z)[0]]))
 
     def log_slope_bend(self, z: Array) -> Bend:
-        squares, logs = self._squares(z)
+        u, slope = self._skewed(z)
+        squares, logs = self._squares(u)
         share = squares / (1 + squares)
-        in_shape = (1 - share / logs) / 2 - share
-        return Bend(2 * self._heaviness(z) * z * in_shape / squares, _by_side(z, in_shape))
+        in_tail = (1 - share / logs) / 2 - share
+        in_u = 2 * self._heaviness(u) * u * in_tail / squares
+        in_error = in_u * slope - np.sinh(self._skew) / (np.hypot(1, z) ** 3 * slope)
+        of_u, of_slope = self._in_skew(z)
+        return Bend(in_error, np.array([*_by_side(z, in_tail), in_u * of_u + of_slope / slope]))
 
     def at_score(self, score: Array) -> Array:
         """The errors that have these normal scores."""
         heaviness = self._heaviness(score)
         squares = np.expm1(np.minimum(heaviness * score * score, 400)) / heaviness
-        return np.sign(score) * np.sqrt(squares)
+        u = np.sign(score) * np.sqrt(squares)
+        return np.sinh(np.arcsinh(u - np.sinh(self._skew)) + self._skew)
 
     def describe(self) -> str:
-        below, above = _USUAL_DF / np.exp(self.shapes)
-        return f"errors like t on {below:.3g} df below and {above:.3g} above"
+        below, above = _USUAL_DF / np.exp(self.shapes[:2])
+        return f"errors like t on {below:.3g} df below and {above:.3g} above, skew {self._skew:.2f}"
 
 
-def _by_side(z: Array, values: Array) -> Array:
-    return np.array([values * (z < 0), values * (z > 0)])
+def _by_side(z: Array, values: Array) -> tuple[Array, Array]:
+    return values * (z < 0), values * (z > 0)
 
 
 @dataclass(frozen=True, eq=False)

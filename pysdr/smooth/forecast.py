@@ -53,7 +53,7 @@ class Forecast:
     scale_range : (2, functions, 1)
         A log scale is held within its fitted range.
     coefficient_errors : (r, coefficients), direction_errors : (r, p, d)
-        Deviations whose cross-products sum to the covariance of the likelihood's parameters.
+        Deviations whose cross-products sum to the covariance of the parameters.
     envelope
         Bounds the locations. A saved forecast may have none.
     """
@@ -135,11 +135,12 @@ class Forecast:
     def _in_eta(
         self, functional: Functional, points: Points, response: int
     ) -> tuple[Surface, Array]:
-        """The surface, and the derivatives (functions, outputs, rows) in the likelihood's eta."""
+        """The surface, and the derivatives (functions, outputs, rows) in eta."""
         surface, eta = self._surface(points)
         own = self._own(eta, points, response)
-        count = len(self.model.families[response].is_scale)
-        # A least-squares mean estimates the same function as the location, and errs with it.
+        size = self.coefficient_errors.shape[1]
+        count = sum(self.model.blocks[j].stop <= size for j in self.functions[response])
+        # In a file of format version 1, a least-squares mean has the errors of the location.
         nudges = np.eye(count, len(own))[..., None] * _STEP
         nudges[0, count : len(self.functions[response])] = _STEP
         changes = [functional(own + one) - functional(own - one) for one in nudges]

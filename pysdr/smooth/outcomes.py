@@ -18,6 +18,8 @@ from .residuals import Residuals
 class Outcome(ABC):
     """`eta` is (functions, rows), with a last row for the log exposure if the family has one."""
 
+    inflation = 1.0
+
     @property
     def values(self) -> Array | None:
         """All that the response can be, if those are few."""
@@ -46,11 +48,6 @@ class Outcome(ABC):
 
     def inverse_link(self, linked: Array) -> Array:
         return np.clip(linked, *self.bounds)
-
-    @property
-    def inflation(self) -> float:
-        """The variance of `expected`, over what the likelihood's own mean would have."""
-        return 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,31 +136,32 @@ class Numeric(Transformed):
                 mean += jump * (1 - self.residuals.cdf(error))
         return mean
 
-    def expected(self, eta: Array) -> Array:
-        """An exposure multiplies the mean at the typical one."""
+    def typical_mean(self, eta: Array) -> Array:
+        """At the typical exposure, if there is one."""
         location, scale = self.family.location_and_scale(eta)
-        mean = self._mean(location, scale, self.residuals.mean).clip(*self.bounds)
-        return self.family.response(mean, self.log_exposure(eta))
+        return self._mean(location, scale, self.residuals.mean).clip(*self.bounds)
+
+    def expected(self, eta: Array) -> Array:
+        return self.family.response(self.typical_mean(eta), self.log_exposure(eta))
 
 
 @dataclass(frozen=True, eq=False)
 class Blended(Numeric):
-    """What a file of format version 1 holds: a linear h, and a third row of `eta` with a
-    least-squares mean, which gets the weight sqrt(`efficiency`)."""
+    """The third row of `eta` is a least-squares mean, which has a `share` in the mean.
 
+    A file of format version 1 has its own `mean_error`, and widens its errors by `inflation`.
+    """
+
+    share: float
     mean_error: float
-    efficiency: float
+    inflation: float = 1.0
 
-    @property
-    def inflation(self) -> float:
-        return 2 - self.efficiency
-
-    def expected(self, eta: Array) -> Array:
-        location, scale = self.family.location_and_scale(eta)
-        mean_error = self.residuals.mean if np.isfinite(self.bounds[1]) else self.mean_error
-        by_model = self._mean(location, scale, mean_error)
-        by_squares = self.family.transformation.inverse(eta[2])
-        return (by_model + np.sqrt(self.efficiency) * (by_squares - by_model)).clip(*self.bounds)
+    def typical_mean(self, eta: Array) -> Array:
+        family = self.family
+        location, scale = family.location_and_scale(eta)
+        by_model = self._mean(location, scale, self.mean_error)
+        by_squares = family.transformation.anchor + family.spread * eta[2]
+        return (by_model + self.share * (by_squares - by_model)).clip(*self.bounds)
 
 
 @dataclass(frozen=True, eq=False)

@@ -31,7 +31,7 @@ LEVEL = 0.05
 MIN_GAIN = 0.005
 # In what a fit explains, a degree of freedom costs twice what Akaike's criterion charges. That
 # counts the parameters of the optimum, but not the search for it.
-_DF_COST = 2.0
+DF_COST = 2.0
 # Evidence at this level is clear, so that no more rows are needed. Nor are they for an index that
 # gains this many times what it must.
 _CLEAR_LEVEL = 1e-4
@@ -181,7 +181,7 @@ class Path:
         """The generalised R² of Cox and Snell, less its optimism."""
         null = self.fit(0, stage)
         gained = state.log_likelihood - null.log_likelihood
-        gained -= _DF_COST * (state.effective_df - null.effective_df)
+        gained -= DF_COST * (state.effective_df - null.effective_df)
         return float(-np.expm1(-2 * max(gained, 0) / state.at.rows.size))
 
     def _gain(self, d: int, min_gain: float) -> float:

@@ -15,8 +15,8 @@ _MOST_KNOTS = 120
 
 def penalised_least_squares(
     moments: Array, linear: int, responses: int, rows: float, design_effect: float = 1.0
-) -> tuple[Array, float]:
-    """The coefficients (basis, responses), and the error variance summed over the responses.
+) -> tuple[Array, Array]:
+    """The coefficients (basis, responses), and the penalty on each.
 
     `moments` holds the cross-products of the `linear` columns, which are not penalised, the
     spline's, and then the `responses`.
@@ -35,7 +35,8 @@ def penalised_least_squares(
     complexity = np.log(shrunk / _SMOOTHINGS[:, None]).sum(axis=1)
     best = int(np.argmin(df / design_effect * np.log(squares) + complexity))
     spline = vectors @ (along / shrunk[best, :, None])
-    return np.vstack([slopes[:, m:] - slopes[:, :m] @ spline, spline]), float(squares[best] / df)
+    penalties = np.r_[np.full(k, 1e-8), np.full(len(spline), _SMOOTHINGS[best])]
+    return np.vstack([slopes[:, m:] - slopes[:, :m] @ spline, spline]), penalties
 
 
 def held_out_fit(t: Array, targets: Array, weights: Array, train: Array, test: Array) -> Array:

@@ -87,7 +87,7 @@ class Sandwich:
     @cached_property
     def errors(self) -> Array:
         """(r, parameters): deviations whose cross-products sum to the covariance."""
-        return _root(self.covariance)
+        return covariance_root(self.covariance)
 
     @cached_property
     def errors_given_shapes(self) -> Array:
@@ -99,19 +99,19 @@ class Sandwich:
     def tangent_errors(self) -> Array:
         """The same for the tangent coordinates alone."""
         own = self.state.model.tangent
-        return _root(self.covariance[own, own])
+        return covariance_root(self.covariance[own, own])
 
 
 def _lacking(covariance: Array, least: Array) -> Array:
     """What `covariance` needs in order to be nowhere below the `least`."""
-    root = _root(least).T
+    root = covariance_root(least).T
     standardised = np.linalg.solve(root, np.linalg.solve(root, covariance).T)
     values, vectors = np.linalg.eigh(standardised)
     lacking = root @ vectors * np.sqrt(np.maximum(_LEAST_VARIANCE - values, 0))
     return lacking @ lacking.T
 
 
-def _root(covariance: Array) -> Array:
+def covariance_root(covariance: Array) -> Array:
     """R with R'R the covariance, taken on the scale of correlations."""
     sd = np.sqrt(np.abs(covariance.diagonal())) + 1e-150
     values, vectors = np.linalg.eigh(covariance / sd / sd[:, None])

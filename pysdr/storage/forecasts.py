@@ -108,8 +108,10 @@ def forecast_from_data(saved: Fields, columns: int, covariates: int, groups: int
     responses = saved.parts("responses")
     outcomes = tuple(map(outcome_from_data, responses))
     families = tuple(outcome.family for outcome in outcomes)
-    fitted = smooths[: sum(len(family.is_scale) for family in families)]
-    errors = saved.array("coefficient_errors", None, sum(len(one.coefficients) for one in fitted))
+    errors = saved.array("coefficient_errors", None, None)
+    ends = np.cumsum([len(one.coefficients) for one in smooths])
+    fitted = sum(len(family.is_scale) for family in families)
+    require(errors.shape[1] in (*ends[fitted - 1 : fitted], *ends[-1:]), "a function has no errors")
     if not has_slopes_beyond:
         smooths, errors = _with_slopes_beyond(smooths, errors, d)
     forecast = Forecast(

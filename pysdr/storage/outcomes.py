@@ -49,7 +49,9 @@ def outcome_to_data(outcome: Outcome, plain: Writer) -> dict[str, Any]:
         "residual_masses": plain(outcome.residuals.masses),
     }
     if isinstance(outcome, Blended):
-        data |= {"error_mean": plain(outcome.mean_error), "efficiency": plain(outcome.efficiency)}
+        data["least_squares_share"] = plain(outcome.share)
+        data["error_mean"] = plain(outcome.mean_error)
+        data["inflation"] = plain(outcome.inflation)
     return data
 
 
@@ -66,10 +68,16 @@ def outcome_from_data(saved: Fields) -> Transformed | Counts | Classes:
     residuals = Residuals(values, masses)
     if family.survival:
         return Survival(family, residuals)
-    if "efficiency" not in saved.data:
+    if "least_squares_share" in saved.data:
+        share = saved.number("least_squares_share", -1e-300, 1)
+        inflation = saved.number("inflation", 0)
+        return Blended(family, residuals, share, saved.number("error_mean"), inflation)
+    if kind == "transformed":
         return Numeric(family, residuals)
     efficiency = saved.number("efficiency", -1e-300, 1)
-    return Blended(family, residuals, saved.number("error_mean"), efficiency)
+    has_ceiling = np.isfinite(family.cells.bounds[1])
+    mean_error = residuals.mean if has_ceiling else saved.number("error_mean")
+    return Blended(family, residuals, np.sqrt(efficiency), mean_error, 2 - efficiency)
 
 
 def _least_scale(saved: Fields, otherwise: float) -> float:
