@@ -109,3 +109,16 @@ def test_opg_sees_a_direction_of_spread_only_in_the_distribution():
 
 def test_save_holds_its_level_on_tied_rows():
     test_rare.test_tied_rows_are_not_all_drawn_or_all_lost("save")
+
+
+def test_a_factor_with_rare_levels_keeps_its_level_under_uneven_errors():
+    chances = 1 / np.arange(1, 31)
+
+    def pvalue(seed):
+        data = regression(seed, 300, 2, lambda x, e: x.sum(1) + e * np.exp(x.sum(1) / 1.4) / 2)
+        data["g"] = np.random.default_rng([seed, 1]).choice(30, 300, p=chances / chances.sum())
+        fit = sdr("y ~ x0 + x1 + factor(g)", data)
+        return fit.coordinate_test("factor(g)").table["pvalue"].item()
+
+    # One Newton step alone puts 7 of them below .01.
+    assert np.sum(np.less([pvalue(seed) for seed in range(60)], 0.01)) <= 2

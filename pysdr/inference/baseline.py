@@ -17,7 +17,7 @@ from ..smooth.transformation import Transformation
 _PRECISION = 0.01
 _ROWS_PER_COLUMN = 2
 # Errors, and counts, that are as good as normal and Poisson.
-_NORMAL = Errors(np.full(2, -20.0))
+_NORMAL = Errors(np.array([-20.0, -20.0, 0.0]))
 _POISSON_SIZE = 1e5
 
 

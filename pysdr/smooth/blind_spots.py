@@ -5,22 +5,19 @@ separated their scores are zero, though another index may part them far more wid
 """
 
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 from scipy.special import chdtrc
 
 from ..numerics.arrays import Array
 from ..numerics.linalg import inverse_root
-from .dimension import combined_pvalue, departures
 from .evaluation import Evaluation
 from .families import Multinomial
-from .rows import Data, Rows
-from .sandwich import Sandwich
-from .score_test import Block, Features
+from .rows import Data
 from .state import State
 
-# Cameron and Miller (2015) call fewer clusters of equal size than this few.
+# Cameron and Miller (2015) call fewer clusters of equal size than this few. Of unequal ones, the
+# largest twice as many then hold nearly all the dependence.
 _FEW_CLUSTERS = 20
 
 WITHIN_CLUSTERS = (
@@ -33,49 +30,29 @@ SEPARATED = (
 )
 
 
-def unseen_index(state: State, data: Data, level: float) -> str | None:
-    """Why one more index should be kept, if there is evidence at this `level`."""
-    if not state.model.n_others:
-        return None
-    if _has_few_clusters(data.resident) and _within_clusters(state, data) <= level:
-        return WITHIN_CLUSTERS
-    if _separates(state) and _class_means(state.at) <= level:
-        return SEPARATED
-    return None
-
-
-def _has_few_clusters(rows: Rows) -> bool:
-    """By Kish's (1965) count, which allows for unequal sizes."""
+def within_few_clusters(data: Data) -> Data | None:
+    """The same rows as independent, with a covariate for each cluster; or None, unless the
+    clusters are few by Kish's (1965) count."""
+    rows = data.resident
     if rows.units is None:
-        return False
+        return None
     sizes = np.bincount(rows.units, rows.weights)
-    return bool(sizes.sum() ** 2 < _FEW_CLUSTERS * (sizes @ sizes))
+    if sizes.sum() ** 2 >= _FEW_CLUSTERS * (sizes @ sizes):
+        return None
+    largest = np.argsort(-sizes, kind="stable")[: 2 * _FEW_CLUSTERS]
+    members = 1.0 * (largest[:, None] == rows.units)
+    covariates = np.vstack([rows.covariates, members - rows.mean(members)])
+    return Data(replace(rows, units=None, covariates=covariates), data.layout)
 
 
-def _within_clusters(state: State, data: Data) -> float:
-    """The test of d for independent rows, on features that are centred in each cluster."""
-    rows = replace(data.resident, units=None)
-    sandwich = Sandwich(State(Evaluation(state.model, rows)), Data(rows, data.layout))
-    return combined_pvalue(sandwich, partial(_centred, data.resident, departures(sandwich)))
-
-
-def _centred(clustered: Rows, features: Features, at: Evaluation) -> list[Block]:
-    sizes = clustered.by_unit(np.ones((1, len(clustered)))) + 1e-300
-
-    def centred(values: Array) -> Array:
-        return values - clustered.by_row(clustered.by_unit(values) / sizes)
-
-    return [Block(one.function, centred(one.features)) for one in features(at)]
-
-
-def _separates(state: State) -> bool:
+def separates(state: State) -> bool:
     """Whether the whole log loss is no more than fitting so many parameters could hide."""
     (family, *others) = state.model.families
     is_classes = isinstance(family, Multinomial) and not others
     return is_classes and -state.log_likelihood < 2 * state.effective_df
 
 
-def _class_means(at: Evaluation) -> float:
+def class_means_pvalue(at: Evaluation) -> float:
     """Li's (1991) test that the classes' means span no more dimensions than there are indices."""
     rows = at.rows
     root = np.sqrt(rows.weights)

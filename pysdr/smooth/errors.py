@@ -4,14 +4,17 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import log_expit, ndtri_exp
+from scipy.special import expit, log_expit, logit, ndtri_exp
 
 from ..numerics.arrays import Array
 
-# The degrees of freedom that each tail has before any data are seen.
+# The degrees of freedom that each tail has before any data are seen, and the fewest. With fewer the
+# likelihood would gain from fitting some rows exactly, and giving up the rest.
 _USUAL_DF = 10.0
-# The skew for one unit of its shape. It is small, since h can mimic a skew.
+_LEAST_DF = 1.0
+# The skew for one unit of its shape, which is small since h can mimic a skew; and the largest.
 _SKEW_UNIT = 0.1
+_MOST_SKEW = 1.5
 
 
 class Bend(NamedTuple):
@@ -30,7 +33,7 @@ class Errors:
     """z is skewed to u = sinh(asinh z - skew) + sinh(skew), as by Jones and Pewsey (2009). The
     score is sqrt(df log(1 + u²/df)), Wallace's (1959) approximation to Student's t.
 
-    Each tail has its own df: `shapes` holds log(usual df / df) below and above, and the skew.
+    Each tail has its own df: `shapes` move the df below and above, and the skew.
     Unlike t itself, this law has closed derivatives for an interval as well as for a point.
     """
 
@@ -38,7 +41,15 @@ class Errors:
 
     @property
     def _skew(self) -> float:
-        return _SKEW_UNIT * self.shapes[2]
+        return _MOST_SKEW * np.tanh(self.shapes[2] * _SKEW_UNIT / _MOST_SKEW)
+
+    @property
+    def _dfs(self) -> Array:
+        return _LEAST_DF / expit(self.shapes[:2] + logit(_LEAST_DF / _USUAL_DF))
+
+    def _by_side(self, z: Array, values: Array) -> Array:
+        """Derivatives in log(1 / df), as ones in each tail's shape."""
+        return (1 - _LEAST_DF / self._dfs)[:, None] * [z < 0, z > 0] * values
 
     def _skewed(self, z: Array) -> tuple[Array, Array]:
         """u, and its slope in z."""
@@ -48,13 +59,14 @@ class Errors:
 
     def _in_skew(self, z: Array) -> tuple[Array, Array]:
         """The derivatives of `_skewed` in its shape."""
-        sinh, cosh = _SKEW_UNIT * np.sinh(self._skew), _SKEW_UNIT * np.cosh(self._skew)
+        unit = _SKEW_UNIT * (1 - (self._skew / _MOST_SKEW) ** 2)
+        sinh, cosh = unit * np.sinh(self._skew), unit * np.cosh(self._skew)
         root = np.hypot(1, z)
         return sinh * z - cosh * (root - 1), sinh - cosh * z / root
 
     def _heaviness(self, side: Array) -> Array:
         """1 / df, on the side of each value."""
-        below, above = np.exp(self.shapes[:2]) / _USUAL_DF
+        below, above = 1 / self._dfs
         return np.where(side < 0, below, above)
 
     def _squares(self, u: Array) -> tuple[Array, Array]:
@@ -76,7 +88,7 @@ class Errors:
         u, slope = self._skewed(z)
         squares, logs = self._squares(u)
         in_u = np.sqrt(squares / logs) / (1 + squares)
-        in_tails = _by_side(z, (u * in_u - score) / 2)
+        in_tails = self._by_side(z, (u * in_u - score) / 2)
         return Bend(in_u * slope, np.array([*in_tails, in_u * self._in_skew(z)[0]]))
 
     def log_slope_bend(self, z: Array) -> Bend:
@@ -87,7 +99,9 @@ class Errors:
         in_u = 2 * self._heaviness(u) * u * in_tail / squares
         in_error = in_u * slope - np.sinh(self._skew) / (np.hypot(1, z) ** 3 * slope)
         of_u, of_slope = self._in_skew(z)
-        return Bend(in_error, np.array([*_by_side(z, in_tail), in_u * of_u + of_slope / slope]))
+        return Bend(
+            in_error, np.array([*self._by_side(z, in_tail), in_u * of_u + of_slope / slope])
+        )
 
     def at_score(self, score: Array) -> Array:
         """The errors that have these normal scores."""
@@ -97,12 +111,8 @@ class Errors:
         return np.sinh(np.arcsinh(u - np.sinh(self._skew)) + self._skew)
 
     def describe(self) -> str:
-        below, above = _USUAL_DF / np.exp(self.shapes[:2])
+        below, above = self._dfs
         return f"errors like t on {below:.3g} df below and {above:.3g} above, skew {self._skew:.2f}"
-
-
-def _by_side(z: Array, values: Array) -> tuple[Array, Array]:
-    return values * (z < 0), values * (z > 0)
 
 
 @dataclass(frozen=True, eq=False)

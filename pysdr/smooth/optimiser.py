@@ -52,20 +52,22 @@ def _learnt(state: State, score: Array, updates: int) -> tuple[Penalty, Array]:
 
 
 def maximised(
-    state: State, data: Data, tolerance: float, steps: int = _MOST_STEPS, learn: bool = True
+    state: State, data: Data, tolerance: float, steps: int | None = None, learn: bool = True
 ) -> State:
     """Step until a step promises less than `tolerance`. With `learn`, each step first updates the
-    prior precisions. The damping follows the rule of Nielsen (1999).
+    prior precisions, until half the most steps are gone: the two can chase each other.
+    The damping follows the rule of Nielsen (1999).
 
     A rough fit is by scoring. A fine one starts near the optimum, where it can trust the
     likelihood to be quadratic: it takes Newton's steps, with several updates for each.
     """
     is_fine = tolerance < ROUGH
     damping = 0.0
-    for _ in range(steps):
+    for taken in range(steps or _MOST_STEPS):
         adjustment = _reml_gradient(state)
         score = state.gradient + adjustment
-        penalty, inverse = _learnt(state, score, learn * (_MOST_UPDATES if is_fine else 1))
+        updates = (_MOST_UPDATES if is_fine else 1) * (learn and taken < _MOST_STEPS / 2)
+        penalty, inverse = _learnt(state, score, updates)
         model = penalty.model
         gradient = score - penalty.gradient
         promised = gradient @ inverse @ gradient

@@ -120,7 +120,7 @@ class Ordered(Family):
         return replace(
             self,
             transformation=replace(self.transformation, shapes=shapes[:first]),
-            errors=replace(self.errors, shapes=shapes[first:second].clip(-30, 30)),
+            errors=replace(self.errors, shapes=shapes[first:second].clip(-100)),
             exposure=self.exposure and self.exposure._replace(slopes=shapes[second:]),
         )
 

@@ -15,7 +15,13 @@ from ..numerics.arrays import Array
 from ..numerics.linalg import complement, orthonormal
 from ..progress import track
 from .basis import lacks_knots, own_knots, placed, rebuilt, without_weakest
-from .blind_spots import SEPARATED, unseen_index
+from .blind_spots import (
+    SEPARATED,
+    WITHIN_CLUSTERS,
+    class_means_pvalue,
+    separates,
+    within_few_clusters,
+)
 from .dimension import dimension_pvalue
 from .evaluation import Evaluation
 from .families import Family
@@ -196,6 +202,20 @@ class Path:
                 break
         return max(gain, 0)
 
+    @cached_property
+    def _within_clusters(self) -> Path | None:
+        data = within_few_clusters(self.stages[self._last_in_memory])
+        return data and Path(self.families, [data], self.starts)
+
+    def _unseen(self, d: int) -> str | None:
+        """Why one more index should be kept, though the test of d shows none."""
+        if self._within_clusters and self._within_clusters.pvalue(d, 0) <= _CLEAR_LEVEL:
+            return WITHIN_CLUSTERS
+        state = self.fit(d, self._last_in_memory)
+        if separates(state) and class_means_pvalue(state.at) <= _CLEAR_LEVEL:
+            return SEPARATED
+        return None
+
     def step(self, d: int) -> Step:
         stage = self._origin(d + 1, self.last)
         return Step(self.pvalue(d, stage), round(self.stages[stage].resident.copies.sum()))
@@ -206,9 +226,7 @@ class Path:
         for d in track(range(most + 1), "Choosing d"):
             step = self.step(d)
             if step.pvalue > LEVEL and d < most:
-                stage = self._last_in_memory
-                reason = unseen_index(self.fit(d, stage), self.stages[stage], _CLEAR_LEVEL)
-                step = step._replace(unseen=reason)
+                step = step._replace(unseen=self._unseen(d))
             is_shown = step.pvalue <= LEVEL or step.unseen
             # Separated classes have nothing left to gain.
             if is_shown and 0 < d < most and min_gain and step.unseen != SEPARATED:

@@ -70,10 +70,12 @@ class _Effects:
         blocks = []
         each = evaluated(self.residuals, at.rows.z)
         for (left, squared), constraint in zip(each, self.constraints, strict=True):
+            # Far rows show a loading only if they are real. The other blocks count them.
+            near = left * at.rows.trust
             for function, smooth in enumerate(at.model.smooths):
                 if not smooth.is_scale:
                     slopes = at.slopes[function] if at.model.d else None
-                    blocks.append(Block(function, left, _LOADING / locations, slopes, constraint))
+                    blocks.append(Block(function, near, _LOADING / locations, slopes, constraint))
                 blocks.append(Block(function, left, other, None if smooth.is_scale else factors))
                 blocks.append(Block(function, squared, other))
         return blocks

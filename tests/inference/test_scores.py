@@ -17,7 +17,7 @@ from pysdr.inference.baseline import linear_predictions
 from pysdr.inference.ranking import concordance
 from pysdr.model.scoring import _of_classes
 from pysdr.sample.sample import Sample
-from pysdr.smooth.families import Continuous
+from pysdr.smooth.response import read_families
 
 FOLDER = Path(__file__).parent.parent / "results"
 DATA = pd.read_csv(FOLDER / "effects.csv")
@@ -92,7 +92,7 @@ def test_fits_with_other_events_are_refused():
 def test_with_few_rows_the_baseline_is_ridge_regression(n):
     data = regression(0, n, 8, linear) + 5
     rows = Sample.of(data.to_numpy()[:, :8], data.y.to_numpy())
-    (found,) = linear_predictions((Continuous(0, 1),), rows, rows, 1)
+    (found,) = linear_predictions(read_families(rows, [None]), rows, rows, 1)
     x = stats.zscore(rows.x)
     assert_allclose(found[0], Ridge(8).fit(x, data.y).predict(x))
 

@@ -147,7 +147,7 @@ def test_wide_data_show_their_covariates_estimates_and_no_errors():
     fit = sdr("y ~ .", data, covariates="treated")
     # Four standard errors of a difference between two means of 30.
     assert fit.params["Covariates", "treated"] == pytest.approx(1, abs=0.3)
-    assert "Covariates, as shifts" in str(fit.summary())
+    assert "Covariates, as changes" in str(fit.summary())
     with pytest.raises(SDRError, match="needs more rows"):
         _ = fit.bse
 
@@ -165,10 +165,12 @@ def test_a_rare_level_with_a_vast_effect_is_not_taken_for_outliers_above_a_floor
     data = regression(0, 400, 2, lambda x, e: x[:, 0] + e)
     data["treated"] = 1.0 * (np.arange(400) < 12)
     data["y"] = (data["y"] + effect * data["treated"]).clip(lower=0)
-    fit = sdr("y ~ .", data, covariates="treated")
-    assert fit.family == "censored"
+    fit = sdr("y ~ .", data, covariates="treated", family="censored")
     # Three standard errors of a mean of 12.
     assert fit.params["Covariates", "treated"] == pytest.approx(effect, abs=0.9)
+    means = data.groupby("treated").y.mean()
+    found = sdr("y ~ .", data, covariates="treated").params["Covariates", "treated"]
+    assert found == pytest.approx(means[1] - means[0], abs=0.9)
 
 
 def test_a_baseline_score_is_no_log_exposure_even_where_scores_are_small():
@@ -176,10 +178,14 @@ def test_a_baseline_score_is_no_log_exposure_even_where_scores_are_small():
     rng = np.random.default_rng(1)
     data["before"] = rng.normal(6, 2, 400).round().clip(0)
     data["after"] = (data["before"] + data["y"]).round().clip(lower=0)
-    assert sdr("after ~ x0 + x1 + offset(before)", data).family == "continuous"
+    fit = sdr("after ~ x0 + x1 + offset(before)", data)
+    assert np.diff(fit.predict({"x0": [0, 0], "x1": [0, 0], "before": [5, 9]})) == pytest.approx(
+        4, abs=0.1
+    )
     exposure = np.where(np.arange(400) < 20, 1e-6, 1.0)
-    data = data.assign(exposure=exposure, events=rng.poisson(3 * exposure))
-    assert sdr("events ~ x0 + x1 + offset(log(exposure))", data).family == "count"
+    data = data.assign(size=np.log(exposure), events=rng.poisson(3 * exposure))
+    fit = sdr("events ~ x0 + x1 + offset(size)", data)
+    assert_allclose(fit.predict(), 3 * exposure, rtol=0.1)
 
 
 def test_a_sparse_fits_influence_is_that_of_the_fit_to_its_columns():

@@ -59,15 +59,14 @@ def test_a_column_counts_in_a_projection_if_any_direction_uses_it():
     assert_allclose(found, x[:, :2] - 1)
 
 
-def test_the_parameters_are_the_smooths_the_shapes_and_the_other_methods_loadings():
+def test_the_parameters_are_the_likelihoods_and_the_other_methods_loadings():
     def beyond_smooths(fit):
         return goodness.effective_df(fit) - fit.smoother.state.effective_df
 
-    # Of three thresholds, two are the constants of the location and the scale.
-    assert beyond_smooths(literal.result("band")._fit) == pytest.approx(1)
+    assert beyond_smooths(literal.result("band")._fit) == 0
     fit = sdr("y ~ x0 + x1 + x2", DATA, "sir", d=2)._fit
     fit.directions[0, 1] = 0
-    assert beyond_smooths(fit) == pytest.approx(1 + 2 * (3 - 2))
+    assert beyond_smooths(fit) == pytest.approx(2 * (3 - 2))
 
 
 def test_an_interval_that_must_leave_out_zero_ends_where_walds_does():
@@ -146,13 +145,16 @@ def test_a_censored_value_is_moved_by_a_rank_drawn_beyond_its_limit():
     y = data.y.to_numpy()
     eta = forecast.apply(lambda eta: eta, Points.of(fit.model.source))
     to = np.repeat(eta.mean(axis=1, keepdims=True), len(y), axis=1)
-    residual = family.residuals(family.encode(y, None), eta)[0]
+    location, scale = family.location_and_scale(eta)
+    residual = (family.transformation(y) - location) / scale
     rank = outcome.residuals.cdf(residual)
     u = np.random.default_rng(0).random(len(y))
     drawn = outcome.residuals.quantile(np.where(y == -1, u * rank, rank + u * (1 - rank)))
     residual = np.where(abs(y) == 1, drawn, residual)
     found = ranks.moved(outcome, eta, y, to, np.random.default_rng(0))
-    assert_allclose(found, family.decode(to[0] + family.scale(to) * residual), atol=1e-6)
+    location, scale = family.location_and_scale(to)
+    expected = family.transformation.inverse(location + scale * residual).clip(-1, 1)
+    assert_allclose(found, expected, atol=1e-6)
 
 
 def test_a_quantile_residual_is_finite_however_far_out():
@@ -227,15 +229,13 @@ def test_rows_that_all_lack_their_group_have_no_prediction():
     assert fit.predict(DATA[:2].assign(event=np.nan)).isna().all()
 
 
-def test_a_term_with_no_test_gives_its_loading_and_its_effect_a_p_value_of_one(monkeypatch):
+def test_a_term_with_no_test_gives_its_loading_a_p_value_of_one(monkeypatch):
     def table(self, model, sets, labels):
         return pd.DataFrame({"pvalue": np.nan}, labels)
 
     monkeypatch.setattr("pysdr.model.term_tests.CoordinateTest.table", table)
-    monkeypatch.setattr("pysdr.model.loadings.wald_pvalue", lambda *_: np.nan)
     fit = sdr("y ~ x0", DATA, d=1, covariates="z")
     assert fit.pvalues["Dir1", "x0"] == 1
-    assert fit.effects().table["pvalue"].tolist() == [1, 1]
 
 
 def test_partitions_are_told_apart_by_the_sums_of_their_responses_and_events():

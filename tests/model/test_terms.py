@@ -32,11 +32,6 @@ def test_a_term_is_tested_beyond_its_simpler_forms_and_goes_before_them(right, t
     assert terms.droppable(found) == droppable
 
 
-def test_a_term_is_derived_only_if_all_its_variables_are_also_elsewhere():
-    found = terms.with_relatives(model("x0 + I(x0^2) + x0:x1"), [np.array([1]), np.array([2])])
-    assert [one.derived for one in found] == [True, False]
-
-
 @pytest.mark.parametrize(("right", "expected"), [("x0", False), ("x1", False), ("x0 + x1", True)])
 def test_an_interaction_needs_both_its_margins(right, expected):
     (term,) = model("x0:x1").design.formula.terms
@@ -90,7 +85,7 @@ def test_a_test_says_how_many_permutations_or_rows_it_took():
 @pytest.mark.parametrize(("pvalues", "joined"), [([0.1, 0.3], 0.2), ([0.9, 0.7], 1)])
 def test_anova_joins_two_tests_by_bonferronis_bound(pvalues, joined, monkeypatch):
     monkeypatch.setattr(CoordinateTest, "table", lambda *_: pd.DataFrame({"pvalue": pvalues[:1]}))
-    monkeypatch.setattr("pysdr.model.loadings.wald_pvalue", lambda *_: pvalues[1])
+    monkeypatch.setattr("pysdr.model.loadings.joint_pvalue", lambda *_: pvalues[1])
     fits = sdr("y ~ x0", DATA, d=1), sdr("y ~ x0 + x1", DATA, d=1, covariates="g")
     assert anova(*fits).table["pvalue"].tolist() == pytest.approx([*pvalues, joined])
 

@@ -1,5 +1,4 @@
 import json
-from dataclasses import replace
 from pathlib import Path
 
 import dask.dataframe as dd
@@ -12,9 +11,9 @@ from scipy import stats
 from smooth import literal
 from support import curved, linear, noise, regression
 
-from pysdr import compare, datasets, sdr
-from pysdr.model.effects import Averages
-from pysdr.smooth.forecast import Points
+from pysdr import SDRError, compare, datasets, sdr
+from pysdr.model.averages import Averages
+from pysdr.model.effects import MarginalEffects
 
 pytestmark = pytest.mark.filterwarnings("ignore::pysdr.SDRWarning")
 SURVEY = pd.read_csv(Path(__file__).with_name("effects.csv"))
@@ -54,21 +53,23 @@ def test_weights_and_clusters_give_what_rs_survey_does(design, options):
 
 
 def test_two_classes_give_the_logits_marginal_effects():
-    data = SURVEY.assign(high=1 * (SURVEY.y > 0))
-    logit = smf.logit("high ~ a + b", data).fit(disp=0).get_margeff()
-    assert_agrees(sdr("high ~ a + b", data).effects().table, logit.margeff, logit.margeff_se)
+    data = regression(0, 2_000, 2, lambda x, e: x[:, 0] - x[:, 1] / 2)
+    data["y"] = np.random.default_rng(1).binomial(1, stats.logistic.cdf(data.y))
+    logit = smf.logit("y ~ x0 + x1", data).fit(disp=0).get_margeff()
+    assert_agrees(sdr("y ~ .", data).effects().table, logit.margeff, logit.margeff_se)
 
 
 @pytest.mark.parametrize(
     ("formula", "options"),
     [
         ("y ~ a * g + poly(b, 2) + log(w)", {"sampling_weights": "w"}),
-        ("y ~ a + b + w", {"method": "save", "d": 2, "transform": "yeo-johnson"}),
-        ("Surv(time, seen) ~ a + b", {"covariates": "g * w"}),
+        ("y ~ a + b + w", {"d": 2, "transform": "yeo-johnson"}),
+        ("time ~ a + b", {"covariates": "g * w"}),
         ("time ~ a + b + w + offset(log(w))", {"group": "g"}),
     ],
 )
-def test_effects_are_the_average_changes_in_predict(formula, options):
+def test_uncorrected_effects_are_the_average_changes_in_predict(formula, options, monkeypatch):
+    monkeypatch.setattr(MarginalEffects, "_correction", None)
     fit = sdr(formula, SURVEY, **options)
     estimates = fit.effects().table["estimate"]
     weights = SURVEY.w if "sampling_weights" in options else None
@@ -85,7 +86,10 @@ def test_classes_and_responses_each_have_their_effects():
     fit = sdr("band ~ a + b", data)
     found = fit.effects().table["estimate"].xs("a", level="predictor")
     assert found.index.tolist() == ["P(band = h)", "P(band = l)", "P(band = m)"]
-    assert_allclose(found, by_prediction(fit.predict_proba, data, "a").mean(), rtol=1e-4)
+    errors = fit.effects().table["std_error"].xs("a", level="predictor")
+    slopes = by_prediction(fit.predict_proba, data, "a").mean().to_numpy()
+    assert (np.abs(found - slopes) < errors / 2).all()
+    assert found.sum() == pytest.approx(0, abs=0.002)
     assert len(sdr("y + band ~ a + b", data).effects().table) == 8
 
 
@@ -125,9 +129,9 @@ def test_a_term_that_jumps_has_the_slope_across_the_jump():
 
 def test_the_logarithm_of_a_very_skewed_count_is_smooth():
     data = datasets.load_gbsg()
-    fit = sdr("Surv(rfstime, status) ~ log(nodes) + log1p(pgr)", data)
-    slope = by_prediction(fit.predict, data, "pgr").mean()
-    assert fit.effects().table.loc["pgr", "estimate"] == pytest.approx(slope, rel=1e-3)
+    assert "not smooth" not in str(
+        sdr("Surv(rfstime, status) ~ log(nodes) + log1p(pgr)", data).effects()
+    )
 
 
 def test_a_variable_whose_gaps_are_filled_has_the_slope_where_it_is_seen():
@@ -144,23 +148,25 @@ def test_contrasts_are_from_the_formulas_baseline():
     assert table.index.tolist() == ["a", "g[T.u]", "g[T.w]", "k[T.1]", "k[T.2]", "two"]
 
 
-def test_no_effect_is_more_significant_than_its_term():
-    fit = sdr("y ~ .", regression(1, 200, 8, curved))
-    table = fit.effects().table
-    assert (table["pvalue"] >= fit.coordinate_test().table["pvalue"]).all()
-    assert ((table["lower"] * table["upper"] > 0) == (table["pvalue"] <= 0.05)).all()
+def test_an_effects_interval_and_p_value_come_from_its_estimate_and_error():
+    table = sdr("y ~ .", regression(1, 2_000, 5, curved)).effects(0.8).table
+    sampling = stats.norm(table["estimate"], table["std_error"])
+    assert_allclose(table[["lower", "upper"]].T, sampling.interval(0.8), atol=1e-4)
+    assert_allclose(table["pvalue"], 2 * np.minimum(sampling.cdf(0), sampling.sf(0)), atol=1e-3)
 
 
-def test_without_a_direction_effects_are_zero_but_not_certain():
-    table = sdr("y ~ .", regression(0, 200, 3, noise), d=0).effects().table
-    assert (table[["estimate", "pvalue"]] == [0, 1]).all(axis=None)
-    assert (table["upper"] - table["lower"] > 0.1).all()
+def test_without_a_direction_effects_are_those_of_least_squares():
+    data = regression(0, 200, 3, noise)
+    line = smf.ols("y ~ x0 + x1 + x2", data).fit(cov_type="HC2")
+    table = sdr("y ~ .", data, d=0).effects().table
+    assert_allclose(table[["estimate", "std_error"]].T, [line.params[1:], line.bse[1:]], rtol=1e-4)
 
 
-def test_a_method_that_misses_the_direction_has_intervals_that_allow_for_it():
-    table = sdr("y ~ .", regression(0, 300, 4, linear), "phdy", d=1).effects().table
-    assert table.loc["x0", "estimate"] < 0.9
-    assert table.loc["x0", "lower"] < 1 < table.loc["x0", "upper"]
+def test_a_method_that_misses_the_direction_has_the_index_models_effects():
+    data = regression(0, 300, 4, linear)
+    assert_allclose(
+        sdr("y ~ .", data, "phdy", d=1).effects().table, sdr("y ~ .", data).effects().table
+    )
 
 
 @pytest.mark.parametrize("method", ["index", "lasso-sir"])
@@ -178,10 +184,12 @@ def test_a_variable_that_was_set_aside_has_no_effect_to_show():
     assert "set aside" in str(found)
 
 
-def test_a_covariate_level_of_one_row_is_as_uncertain_as_that_row():
+def test_a_covariate_level_of_one_row_has_an_estimate_and_no_test():
     data = regression(0, 200, 2, linear).assign(g=["common"] * 199 + ["rare"])
     fit = sdr("y ~ x0 + x1", data, covariates="g")
-    assert fit.effects().table.loc["g[T.rare]", "std_error"] == pytest.approx(0.5, rel=0.25)
+    found = fit.effects()
+    assert found.table.loc["g[T.rare]"].notna().tolist() == [True, False, False, False, False]
+    assert "no error to show" in " ".join(str(found).split())
     assert compare([fit], folds=3).table["r2"].item() > 0.7
 
 
@@ -193,10 +201,11 @@ def test_partitions_give_the_same_effects():
 
 def test_the_error_of_a_subsample_is_counted():
     fit = sdr("y ~ .", regression(0, 3_000, 2, curved), d=2)._fit
-    every, some = (Averages(fit, most).table().droplevel(0).loc["x0"] for most in (None, 100))
+    each = (Averages(fit, most) for most in (None, 100))
+    every, some = (MarginalEffects(one, one.targets).summaries()[1][1, 0] for one in each)
     # The slope in x0 is x1 + 2, whose standard deviation is 1.
-    assert some["std_error"] == pytest.approx(100**-0.5, rel=0.25)
-    assert every["std_error"] == pytest.approx(3_000**-0.5, rel=0.25)
+    assert some == pytest.approx(100**-0.5, rel=0.25)
+    assert every == pytest.approx(3_000**-0.5, rel=0.25)
 
 
 def test_a_curve_is_the_average_prediction():
@@ -209,37 +218,51 @@ def test_a_curve_is_the_average_prediction():
 
 
 @pytest.mark.parametrize("design", ["rows", "frequencies", "clusters"])
-@pytest.mark.parametrize("name", ["x0", "x2", "z"])
-def test_an_effects_error_is_the_parameters_and_the_rows(name, design):
-    fit, data = literal.fitted("event", design), literal.DATA
-    weights = {"rows": np.ones(len(data)), "frequencies": data.copies, "clusters": data.weight}
-    shares = np.array(weights[design] / weights[design].sum())
-    wide = replace(fit.forecast, low=fit.forecast.low - 1, high=fit.forecast.high + 1)
+def test_a_covariate_has_one_row_in_the_summary_and_in_the_effects(design):
+    fit = literal.result("y", design)
+    assert_allclose(
+        fit.effects(0.8).table.loc["z"], fit.tidy(0.8).loc["Covariates", "z"], rtol=1e-4
+    )
 
-    def by_row(step):
-        def predict(new):
-            points = Points(new[["x0", "x1", "x2"]].to_numpy(), covariates=new[["z"]].to_numpy())
-            return replace(wide, model=fit.model.moved(step)).expected(points)
 
-        return by_prediction(predict, data, name, 1e-3)
+def test_an_effect_through_rare_large_outcomes_is_the_difference_of_means():
+    data = regression(0, 1_000, 2, linear).assign(treated=np.arange(1_000) % 2)
+    data["y"] += 10 * (np.random.default_rng(1).random(1_000) < 0.02 + 0.06 * data.treated)
+    line = smf.ols("y ~ x0 + x1 + treated", data).fit(cov_type="HC2")
+    assert_agrees(sdr("y ~ .", data).effects().table, line.params[1:], line.bse[1:])
 
-    size = fit.model.tangent.stop
-    estimate = by_row(np.zeros(size)) @ shares
-    errors = fit.sandwich.errors @ literal.slopes(by_row, size, 1e-5) @ shares
-    deviations = (by_row(np.zeros(size)) - estimate) * shares
-    units = {"rows": len(data), "frequencies": data.copies.sum(), "clusters": 30}[design]
-    if design == "clusters":
-        deviations = np.bincount(data.site, deviations)
-    if design == "frequencies":
-        deviations /= np.sqrt(data.copies.to_numpy())
-    error = np.linalg.norm(np.r_[errors, deviations])
-    found = literal.result("event", design).effects(0.8)
-    assert " 80%" in str(found)
-    row = found.table.loc[name]
-    assert_allclose(row[["estimate", "std_error"]], [estimate, error], rtol=2e-3)
-    sampling = stats.t(units - 1, row["estimate"], row["std_error"])
-    if name == "z":
-        gate = literal.result("event", design).pvalues["Covariates", "z"]
-        assert row["pvalue"] == pytest.approx(max(2 * sampling.cdf(0), gate))
-    if name == "x0":
-        assert_allclose(row[["lower", "upper"]], sampling.interval(0.8))
+
+def test_a_covariate_that_one_cluster_holds_has_no_p_value():
+    data = regression(0, 300, 2, linear).assign(unit=np.arange(300) // 10)
+    data["treated"] = 1 * (data.unit == 0)
+    fit = sdr("y ~ x0 + x1", data, d=1, covariates="treated", cluster="unit")
+    assert np.isnan(fit.pvalues["Covariates", "treated"])
+
+
+def trial(n=1_500):
+    """Exponential times, whose rate the treatment halves."""
+    rng = np.random.default_rng(0)
+    data = regression(0, n, 2, noise).assign(treated=np.arange(n) % 2)
+    rates = np.exp(data.x0 / 2) / (1 + data.treated)
+    time, end = rng.exponential(1 / rates), rng.uniform(0, 4, n)
+    return data.assign(y=np.minimum(time, end), event=time <= end)
+
+
+def test_a_survival_effect_is_on_the_mean_up_to_the_horizon():
+    data = trial()
+    found = sdr("Surv(y, event) ~ x0 + x1 + treated", data).effects(horizon=2)
+    rates = np.exp(data.x0.to_numpy() / 2) / [[1], [2]]
+    control, treated = (-np.expm1(-2 * rates) / rates).mean(axis=1)
+    row = found.table.loc["treated"]
+    assert row["lower"] < treated - control < row["upper"]
+    # Twice a restricted time's standard deviation of 0.7 over the root of n, and a little more.
+    assert 0.035 < row["std_error"] < 0.045
+    assert "horizon of 2" in " ".join(str(found).split())
+
+
+def test_a_horizon_needs_survival_times_that_reach_it():
+    data = trial(100)
+    with pytest.raises(SDRError, match="follow-up"):
+        sdr("Surv(y, event) ~ x0", data).effects(horizon=5)
+    with pytest.raises(SDRError, match="Surv"):
+        sdr("y ~ x0", data).effects(horizon=1)

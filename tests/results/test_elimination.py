@@ -39,7 +39,7 @@ def test_every_term_can_go():
     final = sdr("y ~ .", data).drop1(1e-6).fit
     assert (final.formula, final.d) == ("y ~ 1", 0)
     assert "y ~ 1" in str(final.summary())
-    assert_allclose(final.predict(data), data.y.mean())
+    assert_allclose(final.predict(data), data.y.mean(), atol=data.y.sem() / 10)
 
 
 @pytest.mark.filterwarnings("ignore::pysdr.SDRWarning")

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
-from smooth.literal import DATA, N, fitted, result, slopes
+from smooth.literal import DATA, N, fitted, moved, result, slopes
 
 from pysdr import sdr
 from pysdr.inference.loadings import loading_bounds
@@ -14,7 +14,7 @@ each_design = pytest.mark.parametrize(("design", "units"), [("rows", N), ("clust
 
 
 def errors_of(fit, value):
-    gradient = slopes(lambda step: value(fit.model.moved(step)), fit.model.tangent.stop)
+    gradient = slopes(lambda step: value(moved(fit.model, step)), fit.model.tangent.stop)
     return fit.sandwich.errors @ gradient
 
 
@@ -40,12 +40,13 @@ def test_a_loading_has_the_delta_methods_error_and_a_closed_test(left, design, u
 
 
 @each_design
-@pytest.mark.parametrize("left", ["y", "event", "cases"])
+@pytest.mark.parametrize("left", ["location", "event", "cases"])
 def test_a_covariate_has_students_interval_and_test(left, design, units):
     fit = fitted(left, design)
-    per_unit = fit.model.families[0].unit / fit.reader.coding.covariate_scale[0]
-    estimate = fit.model.parameters[2] * per_unit
-    error = np.sqrt(fit.sandwich.covariance[2, 2]) * per_unit
+    per_unit = getattr(fit.model.families[0], "spread", 1) / fit.reader.coding.covariate_scale[0]
+    own = fit.model.covariate_blocks(1)[0].start
+    estimate = fit.model.parameters[own] * per_unit
+    error = np.sqrt(fit.sandwich.covariance[own, own]) * per_unit
     sampling = stats.t(units - 1, estimate, error)
     row = result(left, design).tidy(0.8).loc["Covariates", "z"]
     expected = [estimate, error, *sampling.interval(0.8), 2 * sampling.cdf(0)]
@@ -60,7 +61,11 @@ def test_an_ordinal_coefficient_allows_for_the_error_of_the_scale():
     def log_odds_ratio(model):
         scale = np.exp(np.mean(model.smooths[1].coefficients @ at.bases[1]))
         scale += model.families[0].least_scale
-        return model.parameters[2] / scale / fit.reader.coding.covariate_scale
+        return (
+            model.parameters[model.covariate_blocks(1)[0]]
+            / scale
+            / fit.reader.coding.covariate_scale
+        )
 
     row = result("band").tidy().loc["Covariates", "z"]
     assert_allclose(row["estimate"], log_odds_ratio(fit.model))
@@ -69,7 +74,7 @@ def test_an_ordinal_coefficient_allows_for_the_error_of_the_scale():
 
 def test_another_methods_error_holds_its_distance_from_the_index_model():
     other = sdr("y ~ x0 + x1 + x2", DATA, "save", d=1)
-    own, reference = (one.tidy() for one in (other, other.refine()))
+    own, reference = (one.tidy() for one in (other, sdr(other.formula, DATA)))
     bias = own["estimate"] - reference["estimate"]
     assert_allclose(own["std_error"], np.hypot(reference["std_error"], bias), rtol=1e-6)
     assert_allclose(own["lower"], np.minimum(reference["lower"], own["estimate"]), atol=1e-6)

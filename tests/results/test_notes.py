@@ -14,9 +14,9 @@ def test_the_note_on_collinearity_names_only_the_collinear_columns():
     assert "determine a, b (" in note or "determine b, a (" in note
 
 
-@pytest.mark.parametrize(("response", "is_noted"), [("Bfat", True), ("Sex", False)])
-def test_a_covariate_of_a_continuous_response_points_to_its_effect_on_the_mean(response, is_noted):
-    fit = sdr(f"{response} ~ Ht + Wt", datasets.load_ais(), covariates="Hg", d=1)
+@pytest.mark.parametrize(("family", "is_noted"), [("continuous", True), (None, False)])
+def test_a_covariate_of_a_continuous_response_points_to_its_effect_on_the_mean(family, is_noted):
+    fit = sdr("Bfat ~ Ht + Wt", datasets.load_ais(), covariates="Hg", d=1, family=family)
     assert any("effect on the mean" in note for note in fit.summary().page.notes) == is_noted
 
 

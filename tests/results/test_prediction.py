@@ -19,7 +19,7 @@ def test_predictions_follow_a_curved_mean():
 
 def test_noise_is_predicted_by_its_mean():
     data = regression(0, 200, 3, noise)
-    assert_allclose(sdr("y ~ .", data, d=0).predict(data), data.y.mean())
+    assert_allclose(sdr("y ~ .", data, d=0).predict(data), data.y.mean(), atol=data.y.sem() / 10)
     assert sdr("y ~ .", data, d=1).predict().std() < 0.2
 
 

@@ -81,16 +81,16 @@ def test_effects_state_their_rows_their_level_and_each_response():
 @pytest.mark.parametrize(
     ("n", "options", "notes"),
     [
-        (180, {"d": 1}, {"No p-value is below"}),
-        (180, {"d": 0}, {"With d = 0"}),
-        (180, {"method": "ols"}, {"this method's bias", "No p-value is below"}),
+        (180, {"d": 1}, set()),
+        (180, {"method": "ols"}, {"the index model's effects"}),
         (6, {"method": "ols"}, {"no standard errors"}),
     ],
 )
-def test_effects_say_where_their_errors_come_from(n, options, notes):
+def test_effects_say_where_they_come_from(n, options, notes):
     text = words(sdr("y ~ x0 + x1", DATA[:n], **options).effects())
-    every = {"No p-value is below", "With d = 0", "this method's bias", "no standard errors"}
-    assert {note for note in every if note in text} == notes
+    assert {
+        note for note in ("the index model's effects", "no standard errors") if note in text
+    } == notes
 
 
 def test_a_term_without_a_test_is_noted_and_left_out_of_the_adjustment():
@@ -177,7 +177,7 @@ NOTES = [
         ("e ~ x2", {"d": 1}, {"may be noise", "stretched to reach zero"}),
         (
             "y + I(y > 0) ~ x0",
-            {"d": 1, "covariates": "z"},
+            {"d": 1, "covariates": "z", "family": ["continuous", None]},
             {"typical response is not the mean"},
         ),
     ],

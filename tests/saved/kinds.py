@@ -23,14 +23,20 @@ def cube(x):
 
 FUNCTIONS = {"cube": cube}
 KINDS = {
-    "continuous": ("y ~ a + log(size) + g + ns(c, df=3) + a:flag + cube(b)", {}),
+    "continuous": (
+        "y ~ a + log(size) + g + ns(c, df=3) + a:flag + cube(b)",
+        {"family": "continuous"},
+    ),
+    "amount": ("pmax(y, 0) ~ a + b + offset(log(size))", {}),
+    "tied": ("visits ~ a + b", {"covariates": "flag"}),
+    "blended": ("I(y + 20 * flag * (noise > 0.5)) ~ a + b", {"covariates": "flag"}),
     "two-indices": ("curved ~ a + b + c", {"d": 2, "transform": "yeo-johnson"}),
     "no-index": ("noise ~ a + b", {"d": 0}),
     "binary": ("two ~ a + b", {"covariates": "g + c", "cluster": "unit"}),
     "multinomial": ("three ~ a + b + poly(c, 2)", {"sampling_weights": "size"}),
     "ordinal": ("rating ~ a + b + day", {"transform": "normal-scores"}),
-    "count": ("visits ~ a + scale(b) + offset(log(size))", {}),
-    "censored": ("pmax(y, 0) ~ a + b + size", {"transform": "box-cox"}),
+    "count": ("visits ~ a + scale(b) + offset(log(size))", {"family": "count"}),
+    "censored": ("pmax(y, 0) ~ a + b + size", {"transform": "box-cox", "family": "censored"}),
     "survival": ("Surv(time, seen) ~ a + b", {"covariates": "flag"}),
     "responses": ("y + two ~ a + b", {"group": "flag", "d": 1}),
     "sir": ("y ~ a + b + c + I(2 * c)", {"method": "sir"}),

@@ -32,9 +32,9 @@ DESIGNS = {
 
 
 @cache
-def result(left, design="rows", d=1):
+def result(left, design="rows", d=1, right="x0 + x1 + x2"):
     family = {"cases": "count", "band": "ordinal", "location": "continuous"}.get(left)
-    formula = f"{left} ~ x0 + x1 + x2"
+    formula = f"{left} ~ {right}"
     return sdr(formula, DATA, d=d, covariates="z", family=family, **DESIGNS[design])
 
 

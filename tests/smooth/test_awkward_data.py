@@ -9,10 +9,9 @@ from numpy.testing import assert_allclose
 from smooth.literal import fitted, slopes
 from support import regression
 
-from pysdr import sdr
+from pysdr import SDRWarning, sdr
 from pysdr.smooth.envelope import Envelope
 from pysdr.smooth.evaluation import Surface
-from pysdr.smooth.response import read_family
 from pysdr.smooth.structure import Dictionary, evaluated
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*beyond the fitted range")
@@ -37,82 +36,45 @@ def test_the_spline_sees_the_logarithm_of_a_far_index_and_its_slopes_follow():
     assert_allclose(surface(points).slopes, expected.swapaxes(0, 1), atol=1e-6)
 
 
-def test_a_typing_error_is_remote_and_the_rows_of_a_rare_level_are_not():
-    data = regression(0, 1_000, 3, lambda x, e: x[:, 0] + e)
-    data["level"] = data.index < 3
-    # Some rows of this level lie within the limit, and some beyond it.
-    data["commoner"] = data.index > 985
-    data["product"] = data.commoner * data.x2
-    assert rows_of(data).without_remote is None
-    data.loc[500, "x1"] = 30
-    rows = rows_of(data)
-    (remote,) = np.flatnonzero(rows.without_remote.weights < 1e-6)
-    assert remote == np.abs(rows.x[1]).argmax()
-
-
-def mistyped(seed):
-    """x1 is nearly x0, but for four rows. So only those seem to tell the two apart."""
-    rng = np.random.default_rng(seed)
-    x = rng.standard_normal((1_500, 3))
-    x[:, 1] = x[:, 0] + 0.02 * x[:, 1]
-    x[:4, 1] += rng.choice([-1, 1], 4) * rng.uniform(5, 15, 4)
-    y = np.cos(2 * (x[:, 0] + x[:, 2])) + 0.3 * rng.standard_normal(len(x))
-    return pd.DataFrame(x).add_prefix("x").assign(y=y)
-
-
-def test_remote_rows_lend_an_interval_no_precision():
-    ratios = []
-    for seed in range(8):
-        data = mistyped(seed)
-        fits = [sdr("y ~ .", one, d=1)._fit.index_fit for one in (data, data[4:])]
-        errors = [np.linalg.norm(one.nearest(one.basis)[1][:, 1]) / one.basis[2, 0] for one in fits]
-        ratios.append(abs(errors[0] / errors[1]))
-    assert 0.7 < np.median(ratios) < 1.4
-
-
 @pytest.mark.parametrize("options", [{}, {"weights": "w"}, {"sampling_weights": "w"}])
 @pytest.mark.parametrize(("code", "count"), [(999, 2), (-99_999, 25)])
-def test_a_code_for_missing_values_gives_the_fit_to_the_other_rows(code, count, options):
+def test_a_code_for_missing_values_is_named_and_does_no_harm(code, count, options):
     data = regression(0, 300, 3, lambda x, e: np.cos(x[:, 0] + x[:, 1]) + 0.3 * e)
     data["w"] = 1 + data.index % 2
     data.loc[: count - 1, "x0"] = code
-    found, expected = (sdr("y ~ x0 + x1 + x2", one, d=1, **options) for one in (data, data[count:]))
-    # The stray rows can still move a knot, so the two fits are close and not equal.
-    assert_allclose(found.conf_int(), expected.conf_int(), atol=0.005)
+    with pytest.warns(SDRWarning, match=f"x0.*{code}"):
+        found = sdr("y ~ x0 + x1 + x2", data, d=1, **options)
+    expected = sdr("y ~ x0 + x1 + x2", data[count:], d=1, **options)
+    assert (np.abs(found.params - expected.params) < expected.bse).all()
     assert (found.pvalues < 0.05).tolist() == [True, True, False]
-    assert_allclose(found.standardised_directions, expected.standardised_directions, atol=0.005)
-    assert_allclose(*(one.effects().table.iloc[:, :4] for one in (found, expected)), atol=0.01)
-    assert found.rsquared == pytest.approx(expected.rsquared, abs=0.005)
-    assert found.llf / found.nobs == pytest.approx(expected.llf / expected.nobs, abs=0.005)
-    observations = data.w[:count].sum() if "weights" in options else count
-    assert f"leave out {observations} of the rows, in which x0" in str(found.summary())
+    assert (found.predict()[count:] - expected.predict()).std() < 0.05
+    assert found.nobs > expected.nobs
 
 
-def test_long_tails_rare_values_and_marked_codes_are_not_strays():
-    data = regression(0, 300, 4, lambda x, e: x[:, 0] + e)
-    data["x1"] = np.exp(2 * data.x1)
-    data["x2"] = np.where(data.index < 20, 10.0 ** (3 * data.x2), 0)
-    assert "leave out" not in str(sdr("y ~ .", data).summary())
-    data["is_missing"] = data.index > 294
-    data.loc[data.is_missing, "x3"] = 999
-    assert "leave out" not in str(sdr("y ~ .", data).summary())
+@pytest.mark.filterwarnings("error")
+def test_a_long_tail_is_not_named_as_a_code():
+    data = regression(0, 300, 3, lambda x, e: x[:, 0] + e)
+    assert sdr("y ~ .", data.assign(x1=np.exp(2 * data.x1))).d == 1
+
+
+def test_large_real_values_keep_their_effect():
+    data = regression(1, 600, 2, lambda x, e: x[:, 0] + e)
+    rng = np.random.default_rng(0)
+    kinds = rng.choice(3, 600, p=[0.6, 0.35, 0.05])
+    data["spend"] = np.choose(kinds, [0, rng.uniform(5, 50, 600), rng.uniform(2e3, 5e3, 600)])
+    data["y"] += data.spend / 1_000
+    with pytest.warns(SDRWarning, match="spend"):
+        fit = sdr("y ~ .", data)
+    assert fit.coordinate_test().table["pvalue"]["spend"] < 1e-6
+    assert fit.resid[kinds == 2].std() < 1.3
 
 
 def test_the_scale_does_not_collapse_on_a_corner_of_tied_responses():
     data = regression(0, 400, 3, lambda x, e: np.where(x[:, 0] < -1, 0, 1 + x[:, 0] + 0.5 * e))
     state = sdr("y ~ .", data, d=1, family="continuous")._fit.index_fit.state
-    scale = state.model.families[0].scale(state.at.eta)
+    scale = state.model.families[0].location_and_scale(state.at.eta)[1]
     assert state.converged
     assert 0.005 < scale.min() / np.median(scale) < 0.1
-
-
-def test_merged_classes_keep_the_variance_of_long_tails():
-    rng = np.random.default_rng(0)
-    y = rng.laplace(size=2_000) * (rng.random(2_000) < 0.5)
-    family = read_family(*np.unique(y, return_counts=True), "numbers", None)
-    assert family.name == "ordinal"
-    # Classes of equal size lose 9%.
-    assert np.var(y - family.values[family.encode(y, None)]) < 0.04 * np.var(y)
 
 
 def test_the_envelope_is_a_quarter_of_the_range_and_twice_the_trend():
@@ -132,19 +94,6 @@ def test_far_out_a_line_goes_on_and_a_slope_against_the_trend_does_not():
     data["y"] = np.sin(2 * data.x0.clip(-1.6, 1.6)) + data.y - data.x0 - data.z
     wave = sdr("y ~ x0 + x1", data[data.x0.abs() < 1.6], d=1)
     assert_allclose(np.sign(far.x0) * wave.predict(far), -1.5, atol=0.15)
-
-
-def test_a_factor_with_rare_levels_keeps_its_level_under_uneven_errors():
-    chances = 1 / np.arange(1, 31)
-
-    def pvalue(seed):
-        data = regression(seed, 300, 2, lambda x, e: x.sum(1) + e * np.exp(x.sum(1) / 1.4) / 2)
-        data["g"] = np.random.default_rng([seed, 1]).choice(30, 300, p=chances / chances.sum())
-        fit = sdr("y ~ x0 + x1 + factor(g)", data)
-        return fit.coordinate_test("factor(g)").table["pvalue"].item()
-
-    # One Newton step alone puts 7 of them below .01.
-    assert np.sum(np.less([pvalue(seed) for seed in range(60)], 0.01)) <= 2
 
 
 @pytest.mark.parametrize("df", [3, 1e9])

@@ -1,6 +1,4 @@
-"""The knots, the secants, a term's features and its refit, each against a slow transcription."""
-
-from types import SimpleNamespace
+"""The knots, a term's features and its refit, each against a slow transcription."""
 
 import numpy as np
 import pytest
@@ -10,7 +8,6 @@ from smooth.literal import fitted
 
 from pysdr.smooth import spline, structure, terms
 from pysdr.smooth.score_test import block_pvalues
-from pysdr.smooth.secants import Secants
 
 
 def test_each_knot_is_the_furthest_from_the_others_on_the_asinh_scale():
@@ -35,30 +32,9 @@ def test_a_line_takes_two_of_the_knots_heights(count, free):
     assert spline.height_basis(np.arange(count, dtype=float)[:, None]).shape == (count, free)
 
 
-@pytest.mark.parametrize(
-    ("curvature", "trapezoid_error", "kept"),
-    [(3, 0.049, 3), (3, 0.051, None), (9.9, 0, 9.9), (10.1, 0, None), (0.1, 0, 0.2), (-1, 0, 0.2)],
-)
-def test_a_secant_is_kept_damped_or_dropped_by_its_curvature(curvature, trapezoid_error, kept):
-    """On a parabola whose curvature is so many times the information, which is 4."""
-
-    def state(x, error=0):
-        return SimpleNamespace(
-            model=SimpleNamespace(embedded=lambda vectors: vectors),
-            at=SimpleNamespace(information=np.array([[4.0]])),
-            gradient=np.array([1 - 4 * curvature * x]),
-            log_likelihood=x - 2 * curvature * x**2 + error * 4 * curvature * x**2,
-        )
-
-    secants = Secants()
-    secants.record(state(0), state(2, trapezoid_error), np.array([2.0]))
-    ratios = [(fall / step).item() / 4 for step, fall in secants.pairs]
-    assert ratios == pytest.approx([] if kept is None else [kept])
-
-
 def dictionary():
-    data = fitted("y").rungs[0]
-    return structure.Dictionary(data.resident, data.columns)
+    data = fitted("y").stages[0]
+    return structure.Dictionary(data.resident, data.layout.columns)
 
 
 @pytest.mark.parametrize("k", [1, 2, 3])
@@ -78,7 +54,7 @@ def test_the_effective_rows_are_kishs_count_of_the_observations_information(desi
     fit = fitted("event", design)
     at = fit.state.at
     each = np.repeat(at.own_information.sum(axis=0), at.rows.copies.astype(int))
-    found = terms.TermTests(fit.sandwich, fit.rungs)._effective_rows
+    found = terms.TermTests(fit.sandwich, fit.stages)._effective_rows
     assert found == pytest.approx(each.sum() ** 2 / (each @ each))
 
 
@@ -100,20 +76,22 @@ def test_a_term_is_refitted_if_the_fit_leans_on_it_or_one_step_is_doubtful(
     monkeypatch.setattr(terms.TermTests, "_by_refitting", lambda *_: 0.9)
     fit = fitted("y", "rows", 2)
     column = np.array([0])
-    (found,) = terms.TermTests(fit.sandwich, fit.rungs).pvalues([terms.Hypothesis(column, column)])
+    (found,) = terms.TermTests(fit.sandwich, fit.stages).pvalues([terms.Hypothesis(column, column)])
     assert found == (0.9 if is_refitted else one_step)
 
 
 @pytest.mark.parametrize(("margin", "is_adjusted"), [(0.99, True), (1.01, False)])
 def test_a_terms_square_is_regressed_on_the_size_of_the_others(margin, is_adjusted, monkeypatch):
-    data = fitted("y", "sampling").rungs[0]
+    data = fitted("y", "sampling").stages[0]
     z = data.resident.z
     weights = data.resident.weights
     square = z[0] ** 2 / (1 + z[0] ** 2 / (3 + 1) ** 2)
     size = 1 - 2 / (1 + np.mean(z[1:] ** 2, axis=0))
     line = sm.WLS(square, sm.add_constant(size), weights).fit()
     monkeypatch.setattr(structure, "_SIZE_EVIDENCE", margin * weights.sum() * line.rsquared)
-    found = structure.Dictionary(data.resident, data.columns).residual(np.eye(3, 1), np.arange(0))
+    found = structure.Dictionary(data.resident, data.layout.columns).residual(
+        np.eye(3, 1), np.arange(0)
+    )
     ((_, adjusted),) = structure.evaluated([found], z)
     assert_allclose(adjusted[0], square - is_adjusted * line.params[1] * size, atol=1e-12)
 
@@ -133,5 +111,5 @@ def test_a_refit_goes_on_to_more_rows_unless_it_is_conclusive(pvalues, expected,
     monkeypatch.setattr(terms, "_combined", lambda *_: next(each))
     fit = fitted("y")
     column = np.array([2])
-    tests = terms.TermTests(fit.sandwich, [*fit.rungs] * 2)
+    tests = terms.TermTests(fit.sandwich, [*fit.stages] * 2)
     assert tests._by_refitting(terms.Hypothesis(column, column)) == expected

@@ -1,24 +1,27 @@
 """Predictions and their errors, against closed forms and numerical Jacobians."""
 
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
+import pandas as pd
 import pytest
+import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
 from scipy import stats
 from scipy.special import expit, logit
-from smooth.literal import DATA, Dense, N, fitted, result, slopes
+from smooth.literal import DATA, Dense, N, fitted, moved, result, slopes
+from support import regression
 
 from pysdr import sdr
 from pysdr.smooth.calibration import calibrate
-from pysdr.smooth.errors import Errors
-from pysdr.smooth.evaluation import Surface
-from pysdr.smooth.families import Binary, Censored, Continuous, Count, Multinomial
+from pysdr.smooth.cells import Cells
+from pysdr.smooth.families import Binary, Count, Multinomial
 from pysdr.smooth.forecast import Points
-from pysdr.smooth.outcomes import Classes, Counts, Numeric, Survival
+from pysdr.smooth.ordered import Ordered
+from pysdr.smooth.outcomes import Blended, Classes, Counts, Numeric, Survival
 from pysdr.smooth.regression import penalised_least_squares
 from pysdr.smooth.residuals import Residuals
+from pysdr.smooth.transformation import Transformation
 
 NEW = DATA[:6][["x0", "x1", "x2", "z"]] / 2
 POINTS = Points(NEW.to_numpy()[:, :3], covariates=NEW.to_numpy()[:, 3:])
@@ -29,19 +32,13 @@ GRID = (np.arange(4_000) + 0.5) / 4_000
 RESIDUALS = Residuals(SKEWED.ppf(GRID), np.full(4_000, 1 / 4_000))
 
 
-def jacobian(fit, value):
-    """Of `value(forecast)` in the parameters. A least-squares mean moves with the location."""
-    forecast = fit.forecast
+def errors_of(fit, value):
+    """Of `value(forecast)`, by its numerical Jacobian in the parameters."""
 
-    def moved(step):
-        model = fit.model.moved(step)
-        means = [
-            replace(one, coefficients=one.coefficients + step[fit.model.blocks[0]])
-            for one in forecast.model.smooths[len(model.smooths) :]
-        ]
-        return value(replace(forecast, model=replace(model, smooths=(*model.smooths, *means))))
+    def at(step):
+        return value(replace(fit.forecast, model=moved(fit.model, step)))
 
-    return slopes(moved, fit.model.tangent.stop)
+    return np.tensordot(fit.sandwich.errors_given_shapes, slopes(at, fit.model.tangent.stop), 1)
 
 
 @pytest.mark.parametrize(
@@ -52,51 +49,59 @@ def test_standard_errors_follow_by_the_delta_method(left, d):
     fit = fitted(left, "rows", d)
     forecast = fit.forecast
     (outcome,) = forecast.outcomes
-    inflation = 2 - outcome.efficiency if left == "y" else 1
-    # A least-squares mean has slopes of its own, which the errors do not follow.
-    mean = partial(outcome.quantiles, levels=LEVELS) if left == "y" else None
-    mean = mean or (lambda eta: outcome.expected(eta)[None])
-    gradient = jacobian(fit, lambda one: one.apply(mean, POINTS))
-    errors = np.tensordot(fit.sandwich.errors, gradient, 1) * np.sqrt(inflation)
-    assert_allclose(forecast.standard_errors(mean, POINTS), np.linalg.norm(errors, axis=0), 1e-4)
+
+    def mean(eta):
+        return outcome.expected(eta)[None]
+
+    errors = errors_of(fit, lambda one: one.apply(mean, POINTS))
+    assert_allclose(forecast.standard_errors(mean, POINTS), np.linalg.norm(errors, axis=0), 1e-3)
     weights = np.arange(6.0)
-    assert_allclose(forecast.total_errors(mean, POINTS, weights), (errors @ weights).T, atol=1e-5)
+    assert_allclose(forecast.total_errors(mean, POINTS, weights), (errors @ weights).T, atol=1e-4)
 
 
-@pytest.mark.parametrize(
-    ("left", "link"), [("event", logit), ("cases", np.log), ("Surv(time, event)", np.log)]
-)
+@pytest.mark.parametrize(("left", "link"), [("event", logit), ("cases", np.log), ("y", np.array)])
 @pytest.mark.parametrize(("design", "units"), [("rows", N), ("clusters", 30)])
 def test_an_interval_for_the_mean_is_students_on_the_scale_of_its_link(left, link, design, units):
     fit = fitted(left, design)
-    gradient = jacobian(fit, lambda one: link(one.expected(POINTS)))
-    margin = stats.t.ppf(0.95, units - 1) * np.linalg.norm(fit.sandwich.errors @ gradient, axis=0)
+    errors = errors_of(fit, lambda one: link(one.expected(POINTS)))
+    margin = stats.t.ppf(0.95, units - 1) * np.linalg.norm(errors, axis=0)
     centre = link(fit.forecast.expected(POINTS))
     found = result(left, design).predict_interval(NEW, 0.9, kind="mean")
-    assert_allclose(link(found).T, [centre - margin, centre + margin], atol=1e-5)
+    assert_allclose(link(found).T, [centre - margin, centre + margin], atol=1e-4)
 
 
 @pytest.mark.parametrize(
-    ("floor", "ceiling"), [(-np.inf, np.inf), (9, np.inf), (-np.inf, 14), (9, 14)]
+    "cells",
+    [
+        Cells.within(),
+        Cells.beyond(9, np.inf),
+        Cells.within(9, 14),
+        Cells(np.array([11.0]), np.array([10.0]), np.array([13.0]), np.array([True])),
+    ],
+    ids=["free", "floor", "bounds", "pile"],
 )
-def test_a_numeric_mean_and_quantiles_are_those_of_its_bounded_errors(floor, ceiling):
-    family = Censored(10, 2, Errors(), floor=floor, ceiling=ceiling)
-    if ceiling == -floor:
-        family = Continuous(10, 2)
-    outcome = Numeric(family, RESIDUALS, SKEWED.mean(), efficiency=0.09)
+def test_a_numeric_mean_and_quantiles_are_those_of_its_transformed_errors(cells):
+    nodes, heights = np.array([-90.0, 8, 10, 13, 213]), np.array([-50.0, -1, 0, 1, 51])
+    h = Transformation.through(nodes, heights)
+    family = Ordered(kind="numeric", cells=cells, transformation=h, spread=2)
 
     def quantiles(levels):
-        errors = SKEWED.ppf(levels)[:, None]
-        return np.clip(10 + 2 * (ETA[0] + np.exp(ETA[1]) * errors), floor, ceiling)
+        latent = np.interp(ETA[0] + np.exp(ETA[1]) * SKEWED.ppf(levels)[:, None], heights, nodes)
+        in_pile = (cells.values.tolist() == [11]) & (latent > 10) & (latent < 13)
+        return np.where(in_pile, 11, latent).clip(*cells.bounds)
 
-    mean = 0.7 * quantiles(GRID).mean(axis=0) + 0.3 * (10 + 2 * ETA[2])
-    assert_allclose(outcome.expected(ETA), mean, atol=1e-3)
-    assert_allclose(outcome.quantiles(ETA, LEVELS), quantiles(LEVELS), atol=1e-3)
-    assert outcome.inverse_link(np.array([-99, 99])).tolist() == [max(floor, -99), min(ceiling, 99)]
+    outcome = Numeric(family, RESIDUALS)
+    mean = quantiles(GRID).mean(axis=0)
+    assert_allclose(outcome.expected(ETA), mean, atol=2e-3)
+    assert_allclose(outcome.quantiles(ETA, LEVELS), quantiles(LEVELS), atol=2e-3)
+    blended = Blended(family, RESIDUALS, 0.3, RESIDUALS.mean)
+    assert_allclose(blended.expected(ETA), 0.7 * mean + 0.3 * (10 + 2 * ETA[2]), atol=2e-3)
 
 
 def test_survival_curves_pass_through_the_quantiles():
-    outcome = Survival(Censored(1, 2, Errors(), survival=True), RESIDUALS)
+    h = Transformation.linear(1, 2)
+    family = Ordered(kind="censored", cells=Cells.within(0), transformation=h, survival=True)
+    outcome = Survival(family, RESIDUALS)
     expected = np.exp(1 + 2 * (ETA[0] + np.exp(ETA[1]) * SKEWED.ppf(LEVELS)[:, None]))
     assert_allclose(outcome.quantiles(ETA, LEVELS), expected, rtol=1e-3)
     assert_allclose(outcome.expected(ETA), expected[1], rtol=1e-3)
@@ -135,40 +140,51 @@ def test_the_smoothing_of_least_squares_has_the_greatest_restricted_likelihood(d
         b = np.linalg.solve(curvature, x.T @ y)
         squares = np.sum((y - x @ b) ** 2) + penalty @ b**2
         complexity = np.linalg.slogdet(curvature)[1] - 6 * np.log(smoothing)
-        fits.append((38 / design_effect * np.log(squares) + complexity, b, squares / 38))
-    _, b, variance = min(fits, key=lambda fit: fit[0])
+        fits.append((38 / design_effect * np.log(squares) + complexity, b, penalty))
+    _, b, penalty = min(fits, key=lambda fit: fit[0])
     found = penalised_least_squares(np.c_[x, y].T @ np.c_[x, y], 2, 1, 40, design_effect)
     assert_allclose(found[0][:, 0], b, atol=1e-7)
-    assert found[1] == pytest.approx(variance)
+    assert_allclose(found[1], penalty, atol=1e-7)
 
 
 @pytest.mark.parametrize("design", ["rows", "clusters"])
-def test_the_errors_and_the_least_squares_mean_come_from_left_out_units(design):
-    fit = fitted("y", design)
+def test_the_errors_come_from_left_out_units(design):
+    fit = fitted("location", design)
     at, dense, (outcome,) = fit.state.at, Dense(fit), fit.forecast.outcomes
-    least = outcome.family.least_scale
-    (y,), weights = at.rows.targets, at.rows.weights
-    steps = fit.sandwich.unit_steps().T[(dense.shares != 0).argmax(axis=0)]
-    location, log_scale = at.eta - np.einsum("nfk,nk->fn", dense.x, steps)
-    expected = Residuals.of(
-        (y - location) / (np.exp(log_scale) + least), 0 * y, weights, outcome.family.errors
+    family = outcome.family
+    steps = fit.state.given_shapes(fit.sandwich.unit_steps()).T[(dense.shares != 0).argmax(axis=0)]
+    location, log_scale = at.eta - np.einsum("nfk,nk->fn", dense.x[:, :2], steps)
+    z = (family.transformation(at.rows.targets[0][:2]) - location) / (
+        np.exp(log_scale) + family.least_scale
     )
+    expected = Residuals.of(z, at.rows.weights, family.errors)
     assert_allclose(outcome.residuals.quantile(LEVELS), expected.quantile(LEVELS), atol=1e-3)
-    shift = weights @ (y - at.eta[0]) / (weights @ (np.exp(at.eta[1]) + least))
-    assert outcome.shift == pytest.approx(shift, abs=1e-5)
 
-    pairs = zip(steps, at.rows.z.T, strict=True)
-    indices = np.array([z @ fit.model.moved(-step).directions for step, z in pairs]).T
-    stacked = np.vstack([Surface(fit.model, indices, at.rows.covariates, None).bases[0], y])
-    smooth = fit.model.smooths[0]
-    coefficients, variance = penalised_least_squares(
-        (stacked * weights) @ stacked.T, smooth.linear, 1, weights.sum(), smooth.design_effect
-    )
-    assert_allclose(fit.forecast.model.smooths[2].coefficients, coefficients[:, 0], atol=1e-6)
-    df = outcome.family.errors.df
-    typical_scale = np.exp(np.average(np.log(np.exp(at.eta[1]) + least), weights=weights))
-    efficiency = typical_scale**2 * (df + 3) / (df + 1) / variance
-    assert outcome.efficiency == pytest.approx(min(efficiency, 1), rel=1e-3)
+
+def rare_costs(seed):
+    """A treatment makes costly events commoner, which leaves the typical response as it is."""
+    data = regression(seed, 1_000, 2, lambda x, e: x[:, 0] + e).assign(treated=np.arange(1_000) % 2)
+    costly = np.random.default_rng([seed, 1]).random(1_000) < 0.2 * data.treated
+    return data.assign(y=data.y + 20 * costly)
+
+
+def test_a_mean_that_the_likelihood_misses_is_that_of_least_squares_with_its_error():
+    data = rare_costs(0)
+    fit = sdr("y ~ x0 + x1", data, d=1, covariates="treated", family="continuous")
+    new = pd.DataFrame({"x0": 0.0, "x1": 0.0, "treated": [0, 1]})
+    line = smf.ols("y ~ x0 + treated", data).fit(cov_type="HC2").get_prediction(new)
+    assert_allclose(fit.predict(new), line.predicted_mean, atol=line.se_mean[1])
+    lower, upper = fit.predict_interval(new, kind="mean").iloc[1]
+    assert upper - lower == pytest.approx(2 * 1.96 * line.se_mean[1], rel=0.2)
+
+
+def test_least_squares_seldom_has_a_share_where_the_likelihood_is_right():
+    def share(seed):
+        data = regression(seed, 300, 2, lambda x, e: np.exp(x[:, 0] + e / 2))
+        (outcome,) = sdr("y ~ .", data, d=1)._fit.index_fit.forecast.outcomes
+        return getattr(outcome, "share", 0)
+
+    assert np.mean([share(seed) for seed in range(10)]) < 0.1
 
 
 @pytest.mark.parametrize(("method", "unseen"), [("sir", 4), ("index", 1)])
@@ -176,7 +192,7 @@ def test_loadings_that_leaving_out_does_not_see_widen_the_residuals(method, unse
     """A plane in four dimensions has four loadings. The index model misses half of the second
     direction's two."""
     fit = sdr("y ~ x0 + x1 + x2 + x3", DATA, method, d=2)._fit.smoother
-    plain = calibrate(fit.sandwich, fit.reader, fit.source, 1.0)
+    plain = calibrate(fit.sandwich, fit.reader.coding, fit.source, 1.0)
     found, expected = (one.outcomes[0].residuals.quantile(0.9) for one in (fit.forecast, plain))
     # Akaike's final prediction error. The prior's two rows are not widened.
     assert found / expected == pytest.approx(np.sqrt((N + unseen) / (N - unseen)), abs=0.002)

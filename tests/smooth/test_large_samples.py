@@ -3,15 +3,12 @@
 import numpy as np
 import pandas as pd
 import pytest
-from smooth.literal import fitted
 from support import regression
 
 from pysdr import sdr
 from pysdr.sample.sample import Sample
-from pysdr.smooth import ladder
-from pysdr.smooth.fitted import free_reader, read_families
-from pysdr.smooth.secants import Secants
-from pysdr.smooth.state import State
+from pysdr.smooth import stages
+from pysdr.smooth.response import read_families
 from pysdr.smooth.terms import Hypothesis, TermTests
 
 
@@ -22,7 +19,7 @@ def test_the_rows_in_memory_have_the_fourth_moments_of_all_the_rows():
     x[:, 2] = x[:, 1] + 0.001 * x[:, 2]
     x[:8, 2] = rng.standard_normal(8)
     source = Sample.of(x, x[:, 0] + rng.standard_normal(len(x)))
-    data = free_reader(source, read_families(source, [None])).ladder(source)[-1]
+    data = stages.Reader.of(source, read_families(source, [None])).stages(source)[-1]
 
     def moments(rows):
         return [np.sum(rows.z**2, axis=0) ** 2 @ rows.weights, rows.size, rows.copies.sum()]
@@ -41,31 +38,10 @@ def test_a_wavy_link_gets_more_knots_and_not_another_direction(seed):
     assert sdr("y ~ .", data).d == 2
 
 
-def test_secants_give_the_step_of_the_dense_bfgs_update():
-    fit = fitted("y")
-    data, start = fit.rungs[-1], fit.state
-    model = start.model
-    rng = np.random.default_rng(0)
-    secants = Secants()
-    curvature = start.at.information + np.diag(model.precisions)
-    for _ in range(3):
-        step = 0.01 * np.sqrt(start.inverse.diagonal()) * rng.standard_normal(len(curvature))
-        step[model.tangent] = 0
-        end = State.of(model.moved(step), data)
-        secants.record(start, end, step)
-        fall = start.gradient - end.gradient + model.precisions * step
-        expected_fall = curvature @ step
-        curvature += np.outer(fall, fall) / (step @ fall)
-        curvature -= np.outer(expected_fall, expected_fall) / (step @ expected_fall)
-    gradient = rng.standard_normal(len(curvature))
-    found = secants.step(model, model.precisions, start.inverse, gradient)
-    assert found == pytest.approx(np.linalg.solve(curvature, gradient), rel=1e-4)
-
-
 def test_long_data_need_few_passes(monkeypatch):
     passes = []
-    total = ladder._total
-    monkeypatch.setattr(ladder, "_total", lambda *given: passes.append(1) or total(*given))
+    total = stages._total
+    monkeypatch.setattr(stages, "_total", lambda *given: passes.append(1) or total(*given))
     data = regression(0, 150_000, 6, lambda x, e: x[:, 0] + np.tanh(x[:, 0]) + x[:, 1] ** 2 + e)
     assert sdr("y ~ .", data, d=2)._fit.index_fit.state.converged
     assert 1 < len(passes) <= 6
@@ -79,7 +55,7 @@ def test_a_terms_p_value_does_not_depend_on_the_terms_tested_with_it():
 
 
 @pytest.mark.parametrize("df", [3, 1e9])
-def test_what_explains_a_term_is_fitted_on_the_longest_rung(df):
+def test_what_explains_a_term_is_fitted_on_the_longest_stage(df):
     """By a jump in x0, or else by a tail that the columns share."""
     rng = np.random.default_rng(0)
     x = rng.standard_normal((6_000, 4)) / np.sqrt(rng.chisquare(df, (6_000, 1)) / df)
@@ -87,5 +63,5 @@ def test_what_explains_a_term_is_fitted_on_the_longest_rung(df):
     data = pd.DataFrame(x).add_prefix("x").assign(y=x[:, 0] + rng.standard_normal(len(x)))
     fit = sdr("y ~ .", data)._fit.index_fit
     hypotheses = [Hypothesis(np.array([3]), np.array([3]))]
-    found, expected = (TermTests(fit.sandwich, one) for one in (fit.rungs, fit.rungs[1:]))
+    found, expected = (TermTests(fit.sandwich, one) for one in (fit.stages, fit.stages[1:]))
     assert found._by_one_step(hypotheses) == pytest.approx(expected._by_one_step(hypotheses))

@@ -14,21 +14,21 @@ def data():
     return pd.DataFrame(np.random.default_rng(0).normal(size=(ROWS, 5)), columns=list("abcez"))
 
 
-def test_a_baseline_score_as_the_offset_does_not_make_a_count(data):
+def test_a_baseline_score_as_the_offset_is_added(data):
     pre = np.round(120 + 10 * data.z)
     data = data.assign(pre=pre, post=np.round(pre + 5 * data.a + 3 * data.e))
     fit = sdr("post ~ a + b + c + offset(pre)", data)
-    assert fit.family == "continuous"
     assert (fit.predict() - data.post).std() < 3.3
 
 
-@pytest.mark.parametrize("shift", [-14, 14])
-def test_the_unit_of_an_exposure_changes_no_prediction(data, shift):
+@pytest.mark.parametrize(("shift", "family"), [(-14, "count"), (14, "count"), (14, "numeric")])
+def test_the_unit_of_an_exposure_changes_no_prediction(data, shift, family):
     data["y"] = np.random.default_rng(1).poisson(np.exp(3 + data.z / 2 + data.a / 2))
-    plain = sdr("y ~ a + b + c + offset(o)", data.assign(o=data.z / 2))
-    shifted = sdr("y ~ a + b + c + offset(o)", data.assign(o=data.z / 2 + shift))
-    assert shifted.family == "count"
-    np.testing.assert_allclose(shifted.predict(), plain.predict(), rtol=1e-3)
+    plain = sdr("y ~ a + b + c + offset(o)", data.assign(o=data.z / 2), family=family)
+    shifted = sdr("y ~ a + b + c + offset(o)", data.assign(o=data.z / 2 + shift), family=family)
+    # The optimiser stops within a fifth of a standard error.
+    margins = plain.predict_interval(kind="mean").diff(axis=1)["upper"] / 2
+    assert (np.abs(shifted.predict() - plain.predict()) < margins / 1.96 / 5).all()
 
 
 @pytest.mark.parametrize("effect", [100, 1000])

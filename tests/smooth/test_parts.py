@@ -9,40 +9,15 @@ from scipy import stats
 from statsmodels.duration.survfunc import SurvfuncRight
 
 from pysdr.numerics.simes import simes
+from pysdr.numerics.student import wald_pvalue
 from pysdr.smooth.errors import Errors
 from pysdr.smooth.regression import held_out_fit
 from pysdr.smooth.residuals import Residuals
-from pysdr.smooth.response import read_family
 from pysdr.smooth.score_test import _flip_tail, _model_tail
 from pysdr.smooth.spline import typical_radius
-from pysdr.smooth.terms import wald_pvalue
 
 RNG = np.random.default_rng(0)
 NORMAL = RNG.standard_normal(500)
-
-
-@pytest.mark.parametrize(
-    ("y", "described"),
-    [
-        (NORMAL, "continuous"),
-        (NORMAL[:9], "continuous"),
-        (np.round(NORMAL, 1), "continuous"),
-        (np.round(100 + 15 * NORMAL), "continuous"),
-        (np.maximum(NORMAL, 0), "censored at a floor of 0,"),
-        (np.round(500 * np.maximum(NORMAL, 0)), "censored at a floor of 0,"),
-        (np.minimum(NORMAL, 1), "censored at a ceiling of 1,"),
-        (NORMAL.clip(-1, 1), "censored at a floor of -1 and a ceiling of 1,"),
-        (np.where(NORMAL > 0, 7.0, 2.5), "classes, two"),
-        (RNG.poisson(0.3, 500), "count"),
-        (RNG.negative_binomial(1, 0.1, 500), "count"),
-        (1 + np.digitize(NORMAL, [-1, 0, 1]), "ordinal, 4 "),
-        (np.digitize(NORMAL, [-1, 0, 1]), "ordinal, 4 "),
-        (NORMAL * (np.abs(NORMAL) > 0.7), "ordinal"),
-    ],
-)
-def test_the_family_is_read_from_the_values(y, described):
-    family = read_family(*np.unique(1.0 * y, return_counts=True), "numbers", None)
-    assert family.describe().startswith(described)
 
 
 def test_censored_residuals_have_kaplan_and_meiers_distribution():
@@ -52,8 +27,9 @@ def test_censored_residuals_have_kaplan_and_meiers_distribution():
     estimate = SurvfuncRight(seen + 100, errors <= limits)
     grid = np.array([-1, 0, 1, 2.5])
     expected = 1 - np.interp(grid + 100, estimate.surv_times, estimate.surv_prob)
-    right = Residuals.of(seen, 1.0 * (errors > limits), np.ones(3_000), Errors())
-    left = Residuals.of(-seen, -1.0 * (errors > limits), np.ones(3_000), Errors())
+    ends = np.array([seen, np.where(errors > limits, np.inf, seen)])
+    right = Residuals.of(ends, np.ones(3_000), Errors())
+    left = Residuals.of(-ends[::-1], np.ones(3_000), Errors())
     # Merging into bins moves a probability by a few thousandths.
     assert_allclose(right.cdf(grid), expected, atol=0.004)
     assert_allclose(1 - left.cdf(-grid), expected, atol=0.004)
@@ -63,10 +39,12 @@ def test_residuals_censored_on_both_sides_give_back_the_errors():
     rng = np.random.default_rng(0)
     errors, floors = rng.gumbel(size=20_000), rng.normal(-1, 1, 20_000)
     seen = errors.clip(floors, floors + 2)
-    found = Residuals.of(seen, np.sign(errors - seen), np.ones(20_000), Errors())
+    ends = np.where([errors < seen, errors > seen], [[-np.inf], [np.inf]], seen)
+    found = Residuals.of(ends, np.ones(20_000), Errors())
     levels = np.array([0.05, 0.5, 0.9])
     assert_allclose(found.quantile(levels), stats.gumbel_r.ppf(levels), atol=0.06)
-    assert_allclose(found.shortfall(np.array(1.0)), np.maximum(1 - errors, 0).mean(), atol=0.02)
+    shortfall = found.excess(np.array(1.0)) + 1 - found.mean
+    assert_allclose(shortfall, np.maximum(1 - errors, 0).mean(), atol=0.02)
 
 
 @pytest.mark.parametrize("k", [1, 4])
@@ -103,20 +81,6 @@ def test_a_held_out_regression_follows_a_curve_and_flattens_noise():
     for truth in (np.sin(2 * t), 0 * t):
         found = held_out_fit(t, truth + 0.2 * NORMAL[:, None], np.ones(500), rows[:400], rows[400:])
         assert np.sqrt(np.mean((found - truth[400:]) ** 2)) < 0.05
-
-
-@pytest.mark.parametrize("df", [1, 4, 60])
-def test_the_expectations_of_t_errors_have_their_closed_forms(df):
-    squared_weight = (df + 1) * (df + 2) / (df * (df + 3))
-    expected = [(df + 1) / (df + 3), 2 * df / (df + 3), squared_weight, stats.t.ppf(0.75, df)]
-    assert_allclose(Errors(df).expectations, expected, rtol=1e-3)
-
-
-def test_a_response_is_standardised_by_its_median_and_the_others_distance_from_it():
-    family = read_family(
-        np.array([-7, 1, 2.5, 4.5, 30]), np.array([1, 2, 3, 1, 2]), "numbers", "continuous"
-    )
-    assert (family.centre, family.spread) == (2.5, 2)
 
 
 def test_the_radius_of_a_cloud_ignores_where_it_lies():

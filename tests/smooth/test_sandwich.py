@@ -8,9 +8,9 @@ from numpy.testing import assert_allclose
 from scipy.linalg import eigh
 from smooth.literal import DESIGNS, Dense, fitted
 
-from pysdr.smooth.newton import climb
+from pysdr.smooth.optimiser import maximised
 from pysdr.smooth.sandwich import _lacking
-from pysdr.smooth.state import State, leverages, reml_scores
+from pysdr.smooth.state import State
 
 
 def without_each_unit(dense):
@@ -20,9 +20,8 @@ def without_each_unit(dense):
 
 
 @pytest.mark.parametrize("design", ["rows", "frequencies", "sampling"])
-@pytest.mark.parametrize("left", ["event", "cases"])
-def test_with_one_function_a_rows_step_is_exactly_that_of_hc3(left, design):
-    fit = fitted(left, design)
+def test_with_one_function_a_rows_step_is_exactly_that_of_hc3(design):
+    fit = fitted("event", design)
     assert_allclose(fit.sandwich.unit_steps(), without_each_unit(Dense(fit)), atol=1e-6)
     assert_allclose(fit.sandwich.steps_of(fit.state.at), fit.sandwich.unit_steps())
 
@@ -51,14 +50,14 @@ def test_scores_are_restored_by_their_units_leverage(design, power):
 
 def test_the_steps_are_near_those_of_refitting_without_each_cluster():
     fit = fitted("event", "clusters")
-    data = fit.rungs[-1]
-    whole = climb(fit.state, data, 100, 1e-8, updates=0)
+    data = fit.stages[-1]
+    whole = maximised(fit.state, data, 1e-8, learn=False)
     covariate = whole.model.smooths[0].linear - 1
     changes = []
     for unit in range(30):
         weights = data.resident.weights * (data.resident.units != unit)
         rest = replace(data, resident=replace(data.resident, weights=weights + 1e-12))
-        refitted = climb(State.of(whole.model, rest), rest, 100, 1e-6, updates=0)
+        refitted = maximised(State.of(whole.model, rest), rest, 1e-6, learn=False)
         changes.append((whole.model.parameters - refitted.model.parameters)[covariate])
     steps = replace(fit.sandwich, state=whole).unit_steps()[covariate]
     assert np.linalg.norm(steps - changes) < 0.15 * np.linalg.norm(changes)
@@ -72,8 +71,7 @@ def test_the_covariance_is_the_jackknifes_with_the_penaltys_share_and_a_floor(le
     inverse = np.linalg.inv(dense.hessian)
     steps = dense.shares @ np.einsum("nfk,nf->nk", dense.x, dense.restored(1)) @ inverse
     expected = (steps.T * dense.copies) @ steps + inverse @ dense.penalty @ inverse
-    # The covariate follows the constant and the index.
-    for own in (fit.model.tangent, slice(2, 3)):
+    for own in (fit.model.tangent, fit.model.covariate_blocks(1)[0]):
         expected[own, own] += _lacking(expected[own, own], inverse[own, own])
     errors = fit.sandwich.errors
     assert_allclose(errors.T @ errors, expected, atol=1e-6)
@@ -93,30 +91,27 @@ def test_the_floor_raises_only_the_variances_that_are_below_it():
 
 @pytest.mark.parametrize("design", DESIGNS)
 def test_restricted_likelihood_adds_the_hat_matrixs_diagonal_to_the_scales_score(design):
-    fit = fitted("y", design)
-    dense, at = Dense(fit), fit.state.at
-    x = dense.x[:, 0]
-    hat = (x @ np.linalg.inv(dense.hessian) @ x.T).diagonal() * dense.w[:, 0, 0]
-    assert_allclose(
-        leverages(at, fit.state.inverse, 0), hat * at.rows.weights / at.rows.copies, atol=1e-6
-    )
-    assert_allclose(reml_scores(at, fit.state.inverse), [0 * hat, hat], atol=1e-6)
+    fit = fitted("location", design)
+    dense = Dense(fit)
+    # What each row's information says of its location, with all else held to suit it.
+    x = np.einsum("nf,nfk->nk", dense.w[:, 0], dense.x) / np.sqrt(dense.w[:, 0, :1])
+    hat = (x @ np.linalg.inv(dense.hessian) @ x.T).diagonal()
+    assert_allclose(fit.state.reml_scores[1], hat, atol=1e-6)
+    assert not np.delete(fit.state.reml_scores, 1, axis=0).any()
 
 
 @pytest.mark.parametrize("design", ["rows", "clusters"])
 def test_the_fit_ends_where_its_equations_and_those_of_the_smoothing_hold(design):
     fit = fitted("bent", design)
-    state = fit.state
-    for _ in range(30):
-        state = climb(state, fit.rungs[-1], 1, 0)
+    state = maximised(fit.state, fit.stages[-1], 1e-7, 300)
     model, dense = state.model, Dense(replace(fit, state=state))
     inverse = np.linalg.inv(dense.hessian)
-    df = (inverse @ dense.information).diagonal()
-    for smooth, block, extra in zip(model.smooths, model.blocks, (2, 3), strict=True):
-        roughness = np.sum(smooth.coefficients[smooth.linear :] ** 2)
-        wanted = smooth.design_effect * (df[block][smooth.linear :].sum() + extra) / roughness
-        assert smooth.smoothing == pytest.approx(min(wanted, 1e8), rel=0.01)
-    hat = np.einsum("nk,kl,nl->n", dense.x[:, 0], inverse, dense.x[:, 0]) * dense.w[:, 0, 0]
-    gradient = dense.gradients.sum(axis=0) - dense.penalty @ model.parameters
-    gradient[model.blocks[1]] += (hat * dense.rows.weights) @ dense.x[:, 1, model.blocks[1]]
+    spline = model.smoothed_blocks[0]
+    df = (inverse @ dense.information).diagonal()[spline].sum()
+    cost = 1.4 * np.ravel(model.design_effects)[0]
+    roughness = np.sum(model.parameters[spline] ** 2)
+    assert model.precisions.smoothing[0] == pytest.approx(cost * df / roughness, rel=0.01)
+    gradient = dense.gradients.sum(axis=0) - state.penalty.gradient
+    scale = model.blocks[1]
+    gradient[scale] += (state.reml_scores[1] * dense.rows.weights) @ dense.x[:, 1, scale]
     assert gradient @ inverse @ gradient < 1e-4

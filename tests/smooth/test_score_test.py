@@ -13,7 +13,6 @@ from pysdr.numerics.simes import simes
 from pysdr.smooth.dimension import dimension_pvalue
 from pysdr.smooth.rows import Rows
 from pysdr.smooth.score_test import Block, Constraint, _flip_tail, block_pvalues
-from pysdr.smooth.state import reml_scores
 from pysdr.smooth.structure import Dictionary
 from pysdr.smooth.terms import Hypothesis, TermTests
 
@@ -42,7 +41,7 @@ def literal_pvalue(fit, dense, function, features, constraint=None):
     moments = free.T @ dense.products(dense.x, added, weights)
     residual = added - dense.x @ free @ np.linalg.solve(curvature, moments)
 
-    score = dense.score + reml_scores(fit.state.at, fit.state.inverse).T
+    score = dense.score + fit.state.reml_scores.T
     if constraint is not None:
         score -= dense.w @ dense.x @ np.linalg.pinv(constraint.matrix) @ -constraint.value
     values, vectors = np.linalg.eigh(dense.products(residual, residual, weights))
@@ -56,7 +55,7 @@ def literal_pvalue(fit, dense, function, features, constraint=None):
     )
     r2 = total @ total / dispersion / size
     k = len(total)
-    df = size - fit.state.effective_df / dense.score.shape[1] - k
+    df = size - fit.state.effective_df / len(fit.model.smooths) - k
     by_model = stats.f.sf(r2 / k / ((1 - r2) / df), k, df)
     return max(by_model, _flip_tail(total, units.T, dense.copies, dispersion))
 
@@ -96,18 +95,18 @@ def test_the_dimension_test_combines_trends_bends_and_squares(design, combined):
     at, dense = fit.state.at, Dense(fit)
     rest = softened(at.left_out)
     (index,) = softened(at.inputs - np.average(at.inputs, weights=at.rows.weights, axis=1))
-    columns = fit.model.others.T @ fit.rungs[-1].columns
+    columns = fit.model.others.T @ fit.stages[-1].layout.columns
     squares = (columns.T @ rest) ** 2
     bends = np.array([rest[0] ** 2, rest[0] * rest[1], rest[1] ** 2])
     blocks = [
         (0, np.vstack([rest, index * rest])),
-        (0, bends),
         (0, squares),
+        (0, bends),
         (1, rest),
         (1, squares),
     ]
     expected = np.array([literal_pvalue(fit, dense, *block) for block in blocks])
-    shares = np.array([0.4, 0.2, 0.1, 0.25, 0.05])
+    shares = np.ones(5)
     assert dimension_pvalue(fit.sandwich) == pytest.approx(simes(expected, shares), rel=1e-4)
     assert_allclose(combined[-1], [expected, shares], rtol=1e-4)
 
@@ -127,7 +126,7 @@ def literal_term_pvalue(fit, own):
     constraint = Constraint(matrix, value)
     if np.linalg.norm(own.T @ fit.directions) >= 0.1:
         constraint = None
-        fit = replace(fit, state=TermTests(fit.sandwich, fit.rungs)._null_fit(own, fit.rungs[-1]))
+        fit = replace(fit, state=TermTests(fit.sandwich, fit.stages)._null_fit(own, fit.stages[-1]))
         assert_allclose(own.T @ fit.model.directions, 0, atol=1e-12)
     at, dense = fit.state.at, Dense(fit)
     left = own.T @ at.rows.z
@@ -139,7 +138,7 @@ def literal_term_pvalue(fit, own):
         blocks += [(1, left), (1, square)]
     pvalues = np.array([literal_pvalue(fit, dense, *block) for block in blocks])
     pvalues[0] = max(pvalues[0], wald)
-    return pvalues, np.array([0.7, 0.06, 0.04, 0.16, 0.04])[: len(blocks)]
+    return pvalues, np.r_[0.7, np.full(len(blocks) - 1, 0.3 / (len(blocks) - 1))]
 
 
 @pytest.mark.parametrize("design", ["rows", "clusters"])
@@ -147,11 +146,11 @@ def literal_term_pvalue(fit, own):
 @pytest.mark.parametrize("column", [[1], [2], [1, 2]], ids=["active", "useless", "both"])
 def test_a_terms_test_combines_its_loading_trends_and_squares(left, design, column, combined):
     fit = fitted(left, design)
-    columns = fit.rungs[-1].columns
+    columns = fit.stages[-1].layout.columns
     own = null_space(np.delete(columns, column, axis=1).T)
     expected = literal_term_pvalue(fit, own)
     hypothesis = Hypothesis(np.array(column), np.array(column))
-    found = TermTests(fit.sandwich, fit.rungs).pvalues([hypothesis])
+    found = TermTests(fit.sandwich, fit.stages).pvalues([hypothesis])
     assert_allclose(combined[-1], expected, rtol=1e-3)
     assert_allclose(found, simes(*expected), rtol=1e-3)
 
@@ -172,7 +171,7 @@ def test_a_term_is_regressed_on_the_jump_or_product_that_explains_it(shared):
     expected = x[2] - np.linalg.lstsq((design * root).T, x[2] * root)[0] @ design
 
     columns = np.linalg.cholesky(np.cov(x, aweights=weights, ddof=0)).T
-    rows = Rows(x, np.linalg.inv(columns), (), weights, np.ones(n), x[:0], x[:0])
+    rows = Rows(None, x, np.linalg.inv(columns), (), weights, np.ones(n), x[:0], x[:0])
     dictionary = Dictionary(rows, columns)
     found = dictionary.residual(np.eye(3)[:, 2:], np.arange(2))
     assert_allclose(found(rows.z)[0] * columns[2, 2], expected, atol=1e-9)
@@ -183,7 +182,7 @@ def test_a_term_is_regressed_on_the_jump_or_product_that_explains_it(shared):
 def test_the_best_feature_is_that_of_a_search_of_them_all(seed):
     rng, n = np.random.default_rng(seed), 40
     x, weights = rng.standard_normal((3, n)), rng.uniform(0.5, 1.5, n)
-    rows = Rows(x, np.eye(3), (), weights, np.ones(n), x[:0], x[:0])
+    rows = Rows(None, x, np.eye(3), (), weights, np.ones(n), x[:0], x[:0])
     left = rng.standard_normal((2, n)) + seed % 2 * x[0] * x[1]
     left -= rows.mean(left)
 
