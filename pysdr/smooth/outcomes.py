@@ -133,7 +133,7 @@ class Numeric(Transformed):
             if kink:
                 mean += kink * scale * self.residuals.excess(error)
             if jump:
-                mean += jump * (1 - self.residuals.cdf(error))
+                mean += jump * self.residuals.beyond(error)
         return mean
 
     def typical_mean(self, eta: Array) -> Array:

@@ -205,7 +205,7 @@ class Path:
     @cached_property
     def _within_clusters(self) -> Path | None:
         data = within_few_clusters(self.stages[self._last_in_memory])
-        return data and Path(self.families, [data], self.starts)
+        return None if data is None else Path(self.families, [data], self.starts)
 
     def _unseen(self, d: int) -> str | None:
         """Why one more index should be kept, though the test of d shows none."""

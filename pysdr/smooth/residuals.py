@@ -17,6 +17,8 @@ _EDGES = expit(np.linspace(-10, 10, 241))
 _SCORES = np.linspace(-4, 4, 401)
 # Stopping early keeps the fitted errors' shape where the intervals say little.
 _TURNBULL_STEPS = 20
+# Half the width over which a step of the distribution is spread, where a slope is taken through it.
+_BLUR = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,6 +75,10 @@ class Residuals:
     def excess(self, value: Array) -> Array:
         """E max(error - value, 0)."""
         return np.interp(value, self.values, self._excesses) + np.maximum(self.values[0] - value, 0)
+
+    def beyond(self, value: Array) -> Array:
+        """The chance of a greater error, as a function with no steps."""
+        return (self.excess(value - _BLUR) - self.excess(value + _BLUR)) / (2 * _BLUR)
 
 
 def _merged(values: Array, masses: Array) -> tuple[Array, Array]:

@@ -108,8 +108,8 @@ def test_on_a_line_with_normal_errors_it_is_least_squares(family):
     expected = line.get_prediction(data[:50]).summary_frame()
     observation = fit.predict_interval(data[:50])
     errors = np.abs(observation - expected[["obs_ci_lower", "obs_ci_upper"]].to_numpy())
-    # The scale has slopes of its own, which err most at the ends. The intervals are 3.9 wide.
-    assert errors.to_numpy().mean() < 0.1
+    # A bound's standard error is 0.075: 0.06 from the residuals' quantile, the rest from the scale.
+    assert np.sqrt(np.mean(errors.to_numpy() ** 2)) < 2 * 0.075
     widths = fit.predict_interval(data[:50], kind="mean").diff(axis=1)["upper"]
     assert_allclose(widths, 2 * 1.96 * expected["mean_se"], rtol=0.25)
 

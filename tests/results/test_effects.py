@@ -108,7 +108,7 @@ def test_a_plain_column_has_the_effect_of_the_same_column_as_an_expression(respo
     plain, wrapped = (sdr(one, data, d=d).effects().table for one in formulas)
     assert_allclose(plain["std_error"], wrapped["std_error"], rtol=1e-3)
     # The two step differently in the few rows at the edge of the fitted range.
-    assert_allclose(plain, wrapped, rtol=1e-2)
+    assert (np.abs(plain["estimate"] - wrapped["estimate"]) < plain["std_error"] / 20).all()
 
 
 def test_frequencies_are_repeated_rows():
