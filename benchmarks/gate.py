@@ -37,12 +37,9 @@ KEYS = ["section", "design", "case", "draw", "measure"]
 # 1 where more is better, and -1 where less is. Levels and coverages have a band, and no direction.
 BETTER = {"d right": 1, "Power": 1, "same d": 1, "R²": 1, "concordance": 1}
 BETTER |= dict.fromkeys(["Error", "movement", "not converged", "far behind", "failed"], -1)
+# Pages of their own have these sections, with more draws or more peers.
+UNPUBLISHED = ["studies", "wide", "cross-validated"]
 JUDGED = ["Size", "Power", "True d rejected", "Coverage"]
-
-
-def simulated(rng, matrix, link, n):
-    found = dict(zip(index_model.MEASURES, index_model.measured(rng, matrix, link, n), strict=True))
-    return {name: found[name] for name in ("Error", "d right", "Size", "Power", "Coverage")}
 
 
 def named(rng, names, function, *arguments):
@@ -67,7 +64,7 @@ def swept(rng, seed):
 
 def _links(matrices, links, draws, n=400):
     pairs = product(links, matrices)
-    return [(link, matrix, draws, simulated, matrix, link, n) for link, matrix in pairs]
+    return [(link, matrix, draws, index_model.measured, matrix, link, n) for link, matrix in pairs]
 
 
 def _real(tables, part, draws):
@@ -166,6 +163,11 @@ def compared(found):
         yield section, cells.unstack().loc[both.design.unique(), both.measure.unique()].fillna("")
 
 
+def write(section, table):
+    rows = table.filter(regex="^(?!seconds|time)").reset_index(names="Design")
+    publish("gate.md", section, list(rows.columns), rows.to_numpy().tolist())
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sections", nargs="*", choices=list(sections()))
@@ -178,10 +180,9 @@ if __name__ == "__main__":
         found.dropna().to_csv(options.out, index=False, float_format="%.4g")
     worse = []
     for section, table in compared(found):
-        if sys.argv[1:]:
+        if sys.argv[1:] or section in UNPUBLISHED:
             print(f"\n{section}\n{table.to_string()}")
         else:
-            rows = table.drop(columns="seconds").reset_index(names="Design")
-            publish("gate.md", section, list(rows.columns), rows.to_numpy().tolist())
+            write(section, table)
         worse += [section] * bool(table.iloc[-1].str.endswith("!").any())
     sys.exit(f"Worse than version 0.2.0: {', '.join(worse)}" if worse else 0)

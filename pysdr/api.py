@@ -80,11 +80,12 @@ def sdr(
     rng : int or Generator
         Seeds the fit, and by default all resampling of its results.
     **options
-        The method's own: `family` (index): "continuous", "classes", "ordinal", "count" or
-        "censored", by default read from the response; `ridge` (sir, save, dr): a number or
-        "cv"; `quantile` (lad, cluster-lad): one, or a list for several directions; `k` and
-        `variant` (cluster methods); `alpha`, `refine` and `variant` (renyi); `target` (mave, opg);
-        `penalty` (lasso-sir); `degree` (pfc); `variant` (pfc, dcov).
+        The method's own: `family` (index): "numeric", "classes" or "ordinal", by default as the
+        response's type says, or else "continuous", "censored" or "count"; `min_gain` (index): the
+        least share of what is explained that a further index must add; `ridge` (sir, save, dr): a
+        number or "cv"; `quantile` (lad, cluster-lad): one, or a list for several directions; `k`
+        and `variant` (cluster methods); `alpha`, `refine` and `variant` (renyi); `target` (mave,
+        opg); `penalty` (lasso-sir); `degree` (pfc); `variant` (pfc, dcov).
 
     Returns
     -------

@@ -5,7 +5,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
 BIBLIOGRAPHY = ROOT / "docs" / "bibliography.md"
-NAME = r"[A-Z][\w-]*[a-z]"
+NAME = r"(?:van der )?[A-Z][\w-]*[a-z]"
 CITATION = re.compile(
     rf"((?:{NAME}, )*(?:{NAME} and )?{NAME})( et al\.)?(?:'s)?,? \(?((?:19|20)\d\d)\b(?![-,]\d)"
 )

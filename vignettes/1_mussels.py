@@ -45,7 +45,7 @@ print(path.dropped, "leave", path.fit.formula)
 print(path.fit.effects().table.round(3))
 
 # %% [markdown]
-# Shell mass alone will do. On average, ten more grams of shell go with about 1.4 more grams of
+# Shell mass alone will do. On average, ten more grams of shell go with about 1.5 more grams of
 # muscle. For new shells, `predict()` gives the mean, and `predict_interval()` a likely range.
 
 # %%

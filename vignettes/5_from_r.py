@@ -10,7 +10,7 @@ from pysdr import compare, datasets, sdr
 
 ais = datasets.load_ais()
 formula = "LBM ~ log(SSF) + log(Wt) + log(Hg) + log(Ht) + log(WCC) + log(RCC) + log(Hc) + log(Ferr)"
-fit = sdr(formula, ais, method="sir", slices=8)
+fit = sdr(formula, ais, method="sir", slices=8, d=2)
 print(fit.standardised_directions.round(2))
 print(fit.eigenvalues.head(4).round(3))
 fit.plot("pairs")
@@ -29,9 +29,9 @@ print("asymptotic keeps", fit.drop1(test="asymptotic").kept)
 print("the default keeps", fit.drop1().kept)
 
 # %% [markdown]
-# R's test keeps haemoglobin, `Hg`. That differs by sex, as do weight and skin folds, so the
-# predictors are two clouds and not linear in one another. The default test allows for that. A
-# partial fit gives each sex its own curve, along shared directions.
+# Each keeps one measure of the blood, which can stand in for sex. Weight differs by sex too, as do
+# the skin folds, so the predictors are two clouds and not linear in one another, as R's test needs
+# them to be. A partial fit gives each sex its own curve, along shared directions.
 
 # %%
 partial = sdr(formula, ais, method="sir", slices=4, group="Sex", d=1)

@@ -27,13 +27,15 @@ fit.plot()
 #
 # ## The treatment
 #
-# The model is for the logarithm of the time, so a covariate multiplies the time.
+# A covariate multiplies the time. `effects()` gives the same in days: the change in the mean time
+# free of recurrence, counted up to a horizon that the follow-up covers.
 
 # %%
 print(np.exp(fit.tidy().loc["Covariates", ["estimate", "lower", "upper"]]).round(2))
+print(fit.effects(horizon=5 * 365).table.loc[["hormon"]].round(3))
 
 # %% [markdown]
-# At the same score, patients on hormonal therapy stay free of recurrence about 30% longer.
+# At the same score, patients on hormonal therapy stay free of recurrence about a quarter longer.
 #
 # ## Does age really not matter?
 #

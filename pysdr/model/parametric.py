@@ -23,11 +23,11 @@ from ..numerics import separation
 from ..numerics.arrays import Array
 from ..sample.sample import Sample
 from ..smooth.ordered import Ordered
+from ..smooth.response import FAMILIES
 from .fit import Fit
 from .reduction import in_memory, reduce
 lazy from .link_models import Cox, ProportionalOdds
 
-FAMILIES = ("continuous", "classes", "ordinal", "count", "censored")
 # Our limits. Numbers are taken as classes only if each class can have its own coefficients.
 _MOST_NUMERIC_CLASSES = 30
 _ROWS_PER_CLASS = 4
@@ -38,10 +38,15 @@ _NEWTON_STEPS = 100
 _BFGS_STEPS = 200
 
 
-def family_of(fit: Fit, design: InMemory) -> str:
-    """That of the fit, or the default for another left side, as far as statsmodels has it."""
+def family_of(fit: Fit, design: InMemory, given: str | None) -> str:
+    """The `given` one, that of the fit, or the default for another left side, as far as
+    statsmodels has it."""
     fitted = fit.model.design
     sample = design.sample
+    if given == "numeric":
+        return "continuous" if sample.events is None else "censored"
+    if given is not None:
+        return checks.choice("family", given, FAMILIES)
     (response,) = design.formula.responses
     if response in fitted.formula.responses and design.formula.event == fitted.formula.event:
         families = fit.model.index_method.families(fitted.sample)
@@ -60,10 +65,6 @@ def family_of(fit: Fit, design: InMemory) -> str:
 def _has_many_values(y: Array) -> bool:
     affordable = max(len(y) // _ROWS_PER_CLASS, 2)
     return len(np.unique(y)) > min(affordable, _MOST_NUMERIC_CLASSES)
-
-
-def _are_counts(y: Array) -> bool:
-    return bool(((y >= 0) & (y == np.floor(y))).all())
 
 
 def link_design(fit: Fit, text: str | None, caller: Mapping[str, Any]) -> InMemory:
@@ -174,7 +175,7 @@ def _response(design: InMemory, family: str) -> tuple[pd.Series, pd.Index | None
         "Surv(time, event) on the left": family == "censored" and sample.events is None,
         "an uncensored response": family != "censored" and sample.events is not None,
         "numbers": family in ("continuous", "count") and sample.classes[0] > 2,
-        "whole numbers of 0 or more": family == "count" and not _are_counts(y),
+        "numbers of 0 or more": family == "count" and y.min() < 0,
     }
     for need, is_unmet in needs.items():
         if is_unmet:

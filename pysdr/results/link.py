@@ -14,7 +14,7 @@ from ..design.frames import Frame
 from ..display.text import Page, Report, Table
 from ..errors import Unavailable
 from ..model.fit import Fit
-from ..model.parametric import FAMILIES, Regression, exog, family_of, link_design, regress
+from ..model.parametric import Regression, exog, family_of, link_design, regress
 
 _OVERALL_PVALUES = ("f_pvalue", "llr_pvalue")
 _TESTS = ("t_test", "f_test", "wald_test", "wald_test_terms", "t_test_pairwise", "summary2")
@@ -30,7 +30,7 @@ _WITHHELD = (
 
 def link(fit: Fit, formula: str | None, family: str | None, caller: Mapping[str, Any]) -> Link:
     design = link_design(fit, formula, caller)
-    family = family_of(fit, design) if family is None else checks.choice("family", family, FAMILIES)
+    family = family_of(fit, design, family)
     regression = regress(design, family)
     sample = design.sample
     facts = {"Formula": design.formula.text + ("" if design.formula.intercept else " - 1")}

@@ -303,9 +303,9 @@ class SDRResults:
         formula : str, optional
             Such as ``"Dir1 + I(Dir1^2) + sex"``; it may name any column of the data. By default
             ``"."``: the directions, and the fit's group, covariates and offsets.
-        family : {None, "continuous", "classes", "ordinal", "count", "censored"}
-            Least squares, a logit, proportional odds, a quasi-Poisson model or Cox's model.
-            By default the fit's own.
+        family : {None, "continuous", "classes", "ordinal", "count", "censored", "numeric"}
+            Least squares, a logit, proportional odds, a quasi-Poisson model or Cox's model;
+            "numeric" is the first or the last of those. By default the fit's own.
 
         Returns
         -------
