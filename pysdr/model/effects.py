@@ -11,7 +11,7 @@ import pandas as pd
 from .. import checks
 from ..errors import SDRError
 from ..numerics.arrays import Array
-from ..numerics.empirical import quantiles
+from ..numerics.empirical import quantiles, two_digits
 from ..progress import track
 from ..sample.sample import Sample
 from ..smooth.correction import Correction
@@ -276,9 +276,7 @@ def _horizon(rows: Sample, given: float | None) -> float:
     """By default it is rounded down to two digits."""
     times = rows.y[:, 0]
     if given is None:
-        last = quantiles(times, rows.counts, [1 - _FOLLOWED - 1e-9])[0] or times.max()
-        unit = 10.0 ** (np.floor(np.log10(last)) - 1)
-        return float(min(np.floor(last / unit + 1e-9) * unit, last))
+        return two_digits(quantiles(times, rows.counts, [1 - _FOLLOWED - 1e-9])[0] or times.max())
     if not checks.is_number(given) or not 0 < given <= times.max():
         raise SDRError(
             f"horizon={given!r} is not valid: give a time above 0 and within the follow-up, which "

@@ -199,7 +199,7 @@ class Predictor:
             if isinstance(outcome, Transformed):
                 lower, upper = forecast.band(cases.points, self._critical(level), response)
                 bounds = np.array([np.minimum(bounds[0], lower), np.maximum(bounds[1], upper)])
-            return cases.frame(bounds, ["lower", "upper"])
+            return cases.frame(outcome.known(bounds), ["lower", "upper"])
 
         return self._by_response(of)
 
@@ -213,7 +213,7 @@ class Predictor:
             lower, upper = (self.reference or self.forecast).band(cases.points, critical, response)
             own = self.forecast.expected(cases.points, response)
             bounds = np.array([np.minimum(lower, own), np.maximum(upper, own)])
-            return cases.frame(bounds, ["lower", "upper"])
+            return cases.frame(self.forecast.outcomes[response].known(bounds), ["lower", "upper"])
 
         return self._by_response(of)
 

@@ -28,3 +28,9 @@ def kaplan_meier(times: Array, events: Array, weights: Array) -> tuple[Array, Ar
     at_risk = np.cumsum(np.bincount(position, weights)[::-1])[::-1]
     hazard = np.bincount(position, weights * events) / at_risk
     return np.r_[0, distinct], np.r_[1, np.cumprod(1 - hazard)]
+
+
+def two_digits(value: float) -> float:
+    """A positive number, rounded down."""
+    unit = 10.0 ** (np.floor(np.log10(value)) - 1)
+    return float(min(np.floor(value / unit + 1e-9) * unit, value))

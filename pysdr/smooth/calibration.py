@@ -7,6 +7,7 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from ..numerics.arrays import Array, blocks
+from ..numerics.empirical import two_digits
 from ..sample.sample import Sample, Source
 from .blending import LeastSquares, least_squares
 from .envelope import Envelope
@@ -103,4 +104,6 @@ def _outcome(family: Family, target: Array, eta: Array, rows: Rows, optimism: fl
     assert isinstance(family, Ordered)
     limits = family.standardised(target[:2], family.location_and_scale(eta, target[2]))
     residuals = Residuals.of(optimism * limits, rows.weights, family.errors)
-    return (Survival if family.survival else Numeric)(family, residuals)
+    if family.survival:
+        return Survival(family, residuals, two_digits(rows.sample.y.max()))
+    return Numeric(family, residuals)

@@ -49,6 +49,10 @@ class Outcome(ABC):
     def inverse_link(self, linked: Array) -> Array:
         return np.clip(linked, *self.bounds)
 
+    def known(self, bounds: Array) -> Array:
+        """An interval (2, rows), widened to what the data can show."""
+        return bounds
+
 
 @dataclass(frozen=True, eq=False)
 class Transformed(Outcome):
@@ -166,6 +170,15 @@ class Blended(Numeric):
 
 @dataclass(frozen=True, eq=False)
 class Survival(Transformed):
+    follow_up: float = np.inf
+    """The longest time that was observed, rounded down."""
+
+    def known(self, bounds: Array) -> Array:
+        """Of a time beyond the follow-up, the data say only that it is beyond."""
+        lower, upper = bounds
+        upper = np.where(upper > self.follow_up, np.inf, upper)
+        return np.array([np.minimum(lower, self.follow_up), upper])
+
     def expected(self, eta: Array) -> Array:
         """It passes smoothly between tied times."""
         return self.inverse_link(self.link(eta))

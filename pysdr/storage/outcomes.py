@@ -48,6 +48,8 @@ def outcome_to_data(outcome: Outcome, plain: Writer) -> dict[str, Any]:
         "residuals": plain(outcome.residuals.values),
         "residual_masses": plain(outcome.residuals.masses),
     }
+    if isinstance(outcome, Survival) and np.isfinite(outcome.follow_up):
+        data["follow_up"] = plain(outcome.follow_up)
     if isinstance(outcome, Blended):
         data["least_squares_share"] = plain(outcome.share)
         data["error_mean"] = plain(outcome.mean_error)
@@ -67,7 +69,8 @@ def outcome_from_data(saved: Fields) -> Transformed | Counts | Classes:
     require(masses.min() >= 0 and np.isclose(masses.sum(), 1), "the masses do not sum to 1")
     residuals = Residuals(values, masses)
     if family.survival:
-        return Survival(family, residuals)
+        follow_up = saved.number("follow_up", 0) if "follow_up" in saved.data else np.inf
+        return Survival(family, residuals, follow_up)
     if "least_squares_share" in saved.data:
         share = saved.number("least_squares_share", -1e-300, 1)
         inflation = saved.number("inflation", 0)

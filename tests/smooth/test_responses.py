@@ -147,3 +147,14 @@ def test_survival_curves_follow_a_plateau():
     risky = data[data.x0 > 1]
     curve = sdr("Surv(y, event) ~ .", data).predict_survival(risky, [3, 8]).mean()
     assert_allclose(curve, expit(0.8 - risky.x0).mean(), atol=0.06)
+
+
+def test_a_median_beyond_the_follow_up_has_no_upper_bound():
+    """The median is 42 at the centre, and 1.3 where x0 is 2."""
+    rng = np.random.default_rng(1)
+    data = regression(0, 800, 2, noise)
+    time, end = rng.exponential(60 * np.exp(-1.75 * data.x0)), rng.uniform(3, 8, 800)
+    fit = sdr("Surv(y, event) ~ .", data.assign(y=np.minimum(time, end), event=time <= end))
+    centre, risky = fit.predict_interval({"x0": [0, 2], "x1": [0, 0]}, kind="mean").to_numpy()
+    assert centre.tolist() == pytest.approx([7.9, np.inf])
+    assert 0.5 < risky[0] < 1.3 < risky[1] < 3
