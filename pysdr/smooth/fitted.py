@@ -99,9 +99,8 @@ class Fitted:
 
     @property
     def log_likelihood(self) -> float:
-        """Of the responses in their own units."""
-        (jacobian,) = self.stages[-1].total(partial(_log_jacobian, self.model.families))
-        return self.state.log_likelihood + float(jacobian)
+        """Of the responses in their own units, with remote rows at their full weight."""
+        return float(self.stages[-1].total(partial(_log_likelihood, self.model, self.reader))[0])
 
     def covariate_effects(self) -> list[tuple[Array, Array]]:
         """For each response: its covariates' coefficients (contrasts, k), and their errors
@@ -171,6 +170,8 @@ def _squares(centre: Array, basis: Array, part: Sample) -> list[Array]:
     return [(indices.T * part.counts) @ indices]
 
 
-def _log_jacobian(families: tuple[Family, ...], rows: Rows) -> list[Array]:
-    pairs = zip(families, rows.targets, strict=True)
-    return [np.array(sum((rows.weights * one.log_jacobian(y)).sum() for one, y in pairs))]
+def _log_likelihood(model: Model, reader: Reader, rows: Rows) -> list[Array]:
+    rows = replace(rows, weights=rows.weights / reader.layout.bounded_leverage(rows.x))
+    pairs = zip(model.families, rows.targets, strict=True)
+    jacobian = sum((rows.weights * one.log_jacobian(y)).sum() for one, y in pairs)
+    return [np.array(Evaluation(model, rows).log_likelihood + jacobian)]

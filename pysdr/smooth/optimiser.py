@@ -31,6 +31,18 @@ def _reml_gradient(state: State) -> Array:
     return found
 
 
+def _reml_curvature(state: State) -> Array:
+    """A row's leverage h falls as its log scale rises, at the rate 2 h (1 - h)."""
+    at = state.at
+    found = np.zeros(at.information.shape)
+    for basis, block, scores in zip(at.bases, state.model.blocks, state.reml_scores, strict=False):
+        if scores.any():
+            leverages = scores * at.rows.weights
+            rates = 2 * leverages * (1 - leverages / at.rows.copies)
+            found[block, block] = (basis * rates) @ basis.T
+    return found
+
+
 def _block_diagonal(curvature: Array, model: Model) -> Array:
     found = np.zeros(curvature.shape)
     for block in (*model.blocks, model.shapes, model.tangent):
@@ -74,7 +86,8 @@ def maximised(
         if promised < tolerance:
             state.converged = True
             return state
-        curvature = state.at.information + penalty.precision
+        of_reml = _reml_curvature(state)
+        curvature = state.at.information + penalty.precision + of_reml
         blocks = _block_diagonal(curvature, model)
         if is_fine:
             curvature -= index_curvature(state.at)
@@ -82,7 +95,8 @@ def maximised(
             step = solved(curvature + damping * blocks, gradient)
             if step.any():
                 trial = State.of(model.moved(step, penalty.learnt), data)
-                gain = trial.log_likelihood - state.log_likelihood + step @ adjustment
+                gain = trial.log_likelihood - state.log_likelihood
+                gain += step @ (adjustment - of_reml @ step / 2)
                 gain -= trial.penalty.value - penalty.value
                 if gain > 0:
                     break

@@ -17,6 +17,8 @@ _CLIP = 10
 # A value is named as a likely code if it is this many times as far out as the last ordinary one.
 # A lognormal predictor with a log sd of 2 has such a gap in under 1% of samples.
 _GAP = 30
+# A row is remote if its squared Mahalanobis distance is so many times the mean. No normal row is.
+_REMOTE = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,6 +96,8 @@ class Layout:
         and a column of the predictor that each comes from.
     limits : (2, p, 1)
         To which the centred predictors are clipped, if any lies beyond them.
+    remoteness : (k, p)
+        Times a centred and clipped row, it has a length of over 1 if that row is remote.
     """
 
     columns: Array
@@ -101,10 +105,23 @@ class Layout:
     probed: Array
     levels: Levels
     limits: Array | None = None
+    remoteness: Array | None = None
 
     @classmethod
     def plain(cls, p: int) -> Layout:
         return cls(np.eye(p), np.eye(p), np.arange(p), Levels.none(p))
+
+    def bounded_leverage(self, x: Array) -> Array | float:
+        """For centred rows (p, rows): factors on their weights, which fall from 1 for remote ones.
+
+        A small turn of the directions moves such a row across the whole link, and it fits wherever
+        the link has its value. At full weight it would make local optima, and seem to fix them.
+        A value that is only large counts as clipped, and so keeps much of its weight.
+        """
+        if self.remoteness is None:
+            return 1.0
+        far = self.remoteness @ (x if self.limits is None else x.clip(*self.limits))
+        return 1 / np.maximum(np.einsum("kn,kn->n", far, far), 1)
 
 
 def whitened(source: Source, drawn: Sample) -> tuple[Coding, Layout]:
@@ -121,7 +138,18 @@ def whitened(source: Source, drawn: Sample) -> tuple[Coding, Layout]:
         limits = (limits - centre)[..., None] if independent(sums).all() else None
     root = whitener(covariance)
     layout = _layout(drawn, root.T @ covariance, np.sqrt(covariance.diagonal()))
-    return Coding.of(source, centre, root), replace(layout, limits=limits)
+    layout = replace(layout, limits=limits, remoteness=_remoteness(drawn, covariance))
+    return Coding.of(source, centre, root), layout
+
+
+def _remoteness(drawn: Sample, covariance: Array) -> Array:
+    """The rows of a rare level are far out too, but are all that is known of it. So a column does
+    not count if half of it is one value."""
+    varies = (_distances(drawn)[1] > 0) @ drawn.counts > (0.5 + 1e-9) * drawn.total_weight
+    found = np.zeros((varies.sum(), len(varies)))
+    if varies.any():
+        found[:, varies] = whitener(covariance[np.ix_(varies, varies)]).T
+    return found / np.sqrt(_REMOTE * max(len(found), 3))
 
 
 def _distances(drawn: Sample) -> tuple[Array, Array]:

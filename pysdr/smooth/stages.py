@@ -40,12 +40,13 @@ class Reader:
 
     def rows(self, sample: Sample, weights: Array, copies: Array, n_units: int) -> Rows:
         pairs = zip(self.families, sample.y.T, strict=True)
+        x = (sample.x - self.coding.centre).T
         return Rows(
             sample=sample,
-            x=(sample.x - self.coding.centre).T,
+            x=x,
             root=self.coding.root,
             targets=tuple(family.encode(y, sample.events, sample.offset) for family, y in pairs),
-            weights=weights,
+            weights=weights * self.layout.bounded_leverage(x),
             copies=copies,
             contrasts=self.coding.contrasts(sample.groups, len(sample)),
             covariates=self.coding.covariates(sample.covariates, len(sample)),
