@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..numerics.arrays import Array
+from ..numerics.empirical import quantiles
 from ..numerics.linalg import MOST_LEVERAGE
 from ..sample.sample import Sample
 from .evaluation import Surface
@@ -27,6 +28,9 @@ from .state import inverted
 
 # The mean's bends are followed with so many knots for each index.
 _KNOTS = 6
+# Each predictor gets a soft step at these quantiles, less a little for rounding in the weights.
+# Without them the errors of slopes are a quarter too small on the benchmarks' real tables.
+_STEPS = np.array([0.1, 0.5, 0.9]) - 1e-9
 # Each feature but the predictors themselves is shrunk as if by so many rows.
 _RIDGE = 10.0
 
@@ -34,10 +38,31 @@ ByRow = Callable[[Sample], Array]
 """Gives (outputs, rows)."""
 
 
+class Steps(NamedTuple):
+    """Soft steps in single `columns`, each a standard deviation wide."""
+
+    columns: Array
+    centres: Array
+    widths: Array
+
+    @classmethod
+    def of(cls, rows: Rows) -> Steps:
+        x = rows.x if rows.limits is None else rows.x.clip(*rows.limits)
+        is_inner = (x > x.min(axis=1, keepdims=True)) & (x < x.max(axis=1, keepdims=True))
+        columns = np.flatnonzero(is_inner.any(axis=1))
+        centres = np.array([quantiles(x[j], rows.weights, _STEPS) for j in columns]).reshape(-1, 1)
+        columns = np.repeat(columns, len(_STEPS))
+        return cls(columns, centres, np.sqrt(rows.mean((x - rows.mean(x)) ** 2))[columns])
+
+    def __call__(self, x: Array) -> Array:
+        return np.tanh((x[self.columns] - self.centres) / self.widths)
+
+
 @dataclass(frozen=True, eq=False)
 class Features:
-    """Of each output: a constant and the predictors; a spline in the indices; and each predictor
-    times each slope of a spline that follows the output. `model` holds those splines.
+    """Of each output: a constant and the predictors; a spline in the indices, and `steps` in each
+    predictor; and each predictor times each slope of a spline that follows the output. `model`
+    holds those splines.
 
     A predictor that is `clipped` counts as two: its values within `limits`, and the rest.
     """
@@ -46,6 +71,7 @@ class Features:
     model: Model
     limits: Array | None
     clipped: Array
+    steps: Steps
 
     def parts(self, points: Points) -> tuple[Array, Array, Array]:
         """The linear features (k, rows), the spline's (m, rows), and slopes (outputs, d, rows)."""
@@ -60,7 +86,8 @@ class Features:
         covariates = coding.covariates(points.covariates, count)
         linear = np.vstack([np.ones(count), coding.root.T @ within, contrasts, covariates, beyond])
         surface = _surface(self.model, coding, points)
-        return linear, surface.bases[0][surface.linear.shape[0] :], surface.slopes
+        spline = np.vstack([surface.bases[0][len(surface.linear) :], self.steps(x)])
+        return linear, spline, surface.slopes
 
     def _turned(self, linear: Array) -> Array:
         return linear[: len(linear) - len(self.clipped)]
@@ -111,7 +138,7 @@ def _features(model: Model, reader: Reader, rows: Rows, fitted: Array) -> Featur
     clipped = np.flatnonzero(
         (rows.x != rows.x.clip(*limits)).any(axis=1) if limits is not None else []
     )
-    return Features(reader.coding, model, limits, clipped)
+    return Features(reader.coding, model, limits, clipped, Steps.of(rows))
 
 
 class Corrected(NamedTuple):

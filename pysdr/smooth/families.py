@@ -75,8 +75,8 @@ class Family(ABC):
         """Each is zero before any data are seen."""
         return np.zeros(0)
 
-    @property
-    def shape_precisions(self) -> Array:
+    def shape_precisions(self, loadings: int) -> Array:
+        """Of their priors, beside so many free loadings."""
         return np.full(len(self.shapes), _SHAPE_PRECISION)
 
     @property

@@ -26,6 +26,9 @@ _LEAST_SCALE_SHARE = 0.03
 # and no interval is so narrow that its mass would be rounding error.
 _ENDLESS = 40.0
 _NARROWEST = 1e-5
+# Free loadings can line rows up along one edge of skewed errors, so each adds this to the skew's
+# prior precision: about what the restricted likelihood would charge.
+_SKEW_PER_LOADING = 0.05
 
 _COVARIATE_UNITS = {
     "numeric": "changes in the mean",
@@ -109,6 +112,13 @@ class Ordered(Family):
     def shapes(self) -> Array:
         slopes = self.exposure.slopes if self.exposure else np.zeros(0)
         return np.concatenate([self.transformation.shapes, self.errors.shapes, slopes])
+
+    def shape_precisions(self, loadings: int) -> Array:
+        found = super().shape_precisions(loadings)
+        if len(self.errors.shapes):
+            skew = len(self.transformation.shapes) + len(self.errors.shapes) - 1
+            found[skew] += _SKEW_PER_LOADING * loadings
+        return found
 
     @property
     def n_smoothed(self) -> int:

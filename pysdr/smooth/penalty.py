@@ -36,7 +36,7 @@ class Penalty:
         model = self.model
         found = np.zeros(model.tangent.stop)
         for (family, own), shapes in zip(model.responses(), model.shape_blocks, strict=True):
-            found[shapes] = family.shape_precisions
+            found[shapes] = family.shape_precisions(model.d * model.n_others)
             for is_scale, block in zip(family.is_scale, model.blocks[own], strict=True):
                 found[block] = _SLOPE_PRECISION if is_scale else family.linear_precision
                 found[block][0] = WEAK_PRECISION if is_scale else family.linear_precision
