@@ -7,11 +7,12 @@ import sys
 import tempfile
 import time
 import warnings
+from functools import partial
 
 import numpy as np
 import pandas as pd
 from harness import duration, publish, regression, short
-from scipy.special import expit
+from scipy.special import expit, ndtr
 
 from pysdr import anova, datasets, load, sdr
 
@@ -19,6 +20,7 @@ ROWS = 400
 CONCRETE = datasets.load_concrete().iloc[:, :4].to_numpy()
 CONCRETE = (CONCRETE - CONCRETE.mean(axis=0)) / CONCRETE.std(axis=0)
 STEP = 1e-4
+HORIZON = 2
 
 
 def predictors(rng, n, real):
@@ -73,6 +75,12 @@ def formula(draw, right):
     return f"{'Surv(y, seen)' if draw is times else 'y'} ~ {right}"
 
 
+def restricted(median, x):
+    """The mean of the lognormal `times`, cut off at the horizon."""
+    z = np.log(HORIZON / median(x)) / 0.5
+    return median(x) * np.exp(0.125) * ndtr(z - 0.5) + HORIZON * ndtr(-z)
+
+
 def true_effects(mean, real):
     x = predictors(np.random.default_rng(0), 1_000_000, real)
     slopes = [(mean(x.assign(**{name: x[name] + STEP})) - mean(x)).mean() / STEP for name in "abce"]
@@ -82,13 +90,14 @@ def true_effects(mean, real):
 def effects(runs):
     rows = []
     for number, (name, (mean, draw, real, options)) in enumerate(DESIGNS.items()):
-        truth = true_effects(mean, real)
+        horizon = HORIZON if draw is times else None
+        truth = true_effects(partial(restricted, mean) if horizon else mean, real)
         tables = []
         for run in range(runs):
             rng = np.random.default_rng([number, run])
             x = predictors(rng, ROWS, real)
             fit = sdr(formula(draw, "a + b + c + e + g"), draw(rng, x, mean(x)), **options)
-            tables.append(fit.effects().table.to_numpy().T)
+            tables.append(fit.effects(horizon=horizon).table.to_numpy().T)
         estimate, std_error, lower, upper, pvalue = np.moveaxis(tables, 1, 0)
         covered = ((lower <= truth) & (truth <= upper)).mean(axis=0)
         ratio = np.sqrt((std_error**2).mean(axis=0) / ((estimate - truth) ** 2).mean(axis=0))

@@ -1,4 +1,5 @@
 import gc
+import os
 import pickle
 from dataclasses import replace
 
@@ -11,6 +12,11 @@ from pysdr.model.fit import Model
 matplotlib.use("Agg")
 
 _ANALYSES = {}
+
+
+def pytest_configure():
+    """For the workers of `-n`, which already fill the cores."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 
 def pytest_collection_finish():

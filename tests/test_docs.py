@@ -55,6 +55,7 @@ def test_examples_run_and_print_what_the_page_shows(page):
     assert differences(RENDER["renewed"](page), page.read_text("utf-8")) == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("script", RENDER["SCRIPTS"], ids=lambda script: script.stem)
 def test_a_vignette_prints_what_its_page_shows(script, tmp_path):
     stored = script.with_suffix(".md").read_text("utf-8")

@@ -86,6 +86,7 @@ def test_a_ridge_fits_more_entries_than_observations():
     assert "The tests need 40 more" in str(fit.summary())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("test", ["robust", "permutation"])
 def test_the_tests_hold_their_level_with_correlated_entries_and_have_power(test):
     pvalues = []

@@ -107,6 +107,7 @@ def check(result):
         assert np.isfinite(result.params).all(axis=None)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:The intervals show")
 @pytest.mark.parametrize(
     ("name", "arguments", "users"), CALLS, ids=[f"{name}{given}" for name, given, _ in CALLS]
@@ -123,6 +124,7 @@ def test_each_call(method, name, arguments, users):
         check(result.plot())
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::statsmodels.tools.sm_exceptions.ModelWarning")
 @pytest.mark.parametrize(("options", "users"), OPTIONS, ids=[str(one) for one, _ in OPTIONS])
 @pytest.mark.parametrize("method", METHODS)

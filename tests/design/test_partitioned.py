@@ -35,6 +35,7 @@ def files(table, tmp_path_factory):
         yield dd.read_parquet(folder)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("formula", "options"),
     [

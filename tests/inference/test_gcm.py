@@ -207,6 +207,7 @@ def test_the_recipe_holds_with_factors_and_frequency_weights(tested, classes, we
     assert_follows_the_recipe(fit, frame.iloc[rows], y[rows], tested)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("n", "p", "shared_scale"), [(400, 100, False), (100, 30, True)], ids=["normal", "t3"]
 )

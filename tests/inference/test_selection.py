@@ -10,6 +10,7 @@ def two(x, e):
     return x[:, 0] ** 2 + x[:, 1] + 0.3 * e
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rule", ["index", "test", "ladle", "bic", "cv"])
 @pytest.mark.parametrize(("response", "d"), [(noise, 0), (linear, 1), (two, 2)])
 def test_each_rule_finds_d(rule, response, d):

@@ -6,6 +6,7 @@ from support import DATA, highs, regression
 from pysdr import SDRError, datasets, sdr, subspace_distance
 
 
+@pytest.mark.slow
 def test_example_4_of_the_thesis():
     clean, spoilt = DATA["mussels"], DATA["mussels"].copy()
     spoilt.loc[clean.M.nlargest(4).index, "M"] += 100

@@ -61,6 +61,7 @@ def test_the_published_fit_is_the_maximum_over_every_angle():
     assert subspace_distance(fit, root @ [np.cos(best), np.sin(best)], "angle") < 0.1
 
 
+@pytest.mark.slow
 def test_pairing_within_blocks_costs_little_accuracy(monkeypatch):
     def error():
         sets = (regression(seed, 2_000, 6, curved) for seed in range(8))

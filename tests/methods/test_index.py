@@ -61,6 +61,7 @@ RESPONSES = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("family", "d", "respond"), RESPONSES)
 def test_each_family_finds_its_indices_among_real_predictors(family, d, respond):
     fits = [sdr("y ~ .", on_concrete(seed, respond)) for seed in range(5)]
@@ -74,6 +75,7 @@ def test_each_family_finds_its_indices_among_real_predictors(family, d, respond)
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("d", "respond"), [(1, outliers)])
 def test_its_tests_and_intervals_hold_their_level_on_real_predictors(d, respond):
     basis = BASIS.iloc[:, :d].to_numpy()
@@ -114,6 +116,7 @@ def test_on_a_line_with_normal_errors_it_is_least_squares(family):
     assert_allclose(widths, 2 * 1.96 * expected["mean_se"], rtol=0.25)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("n", "p"), [(20, 3), (39, 10), (300, 60), (300, 61)])
 def test_a_strong_line_is_one_index_at_any_size(n, p):
     fits = [sdr("y ~ .", regression(s, n, p, lambda x, e: x[:, 0] + e / 10)) for s in range(6)]
@@ -138,6 +141,7 @@ def test_it_says_when_it_reaches_the_largest_d():
     assert "converge" not in str(fit.summary())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "shared", [lambda x: x[0] > 0.3, lambda x: x[0] * x[1], lambda x: x[0] ** 2]
 )
@@ -150,6 +154,7 @@ def test_a_feature_that_a_term_shares_with_the_response_is_not_its_effect(shared
     assert_level(pvalues, 0.01, 0.1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("term", ["x0:x1", "I(x1^2)"])
 def test_a_derived_term_has_a_real_test(term):
     useless = []
@@ -320,6 +325,7 @@ def test_a_small_level_is_taken_for_a_mistaken_alpha():
     assert_frame_equal(fit.conf_int(alpha=0.2), fit.conf_int(0.8))
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:The fit did not converge")
 def test_predictions_stay_sane_where_the_scale_collapses_on_a_floor():
     rng = np.random.default_rng(0)

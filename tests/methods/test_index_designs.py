@@ -48,6 +48,7 @@ def lifetimes(seed, n):
     return data.assign(y=np.exp(np.minimum(data.y, limit)), event=data.y <= limit)
 
 
+@pytest.mark.slow
 def test_censoring_that_depends_on_a_predictor_does_not_make_it_matter():
     fits = [sdr("Surv(y, event) ~ .", lifetimes(seed, 200)) for seed in range(60)]
     assert_level([fit.coordinate_test("x1").table["pvalue"] for fit in fits], 0.01, 0.07)
@@ -133,6 +134,7 @@ def test_wide_noise_has_no_index():
     assert [sdr("y ~ .", regression(seed, 60, 200, noise)).d for seed in range(20)].count(0) >= 17
 
 
+@pytest.mark.slow
 def test_between_one_and_two_rows_to_a_column_the_tests_keep_their_level():
     fits = [sdr("y ~ .", regression(seed, 50, 30, linear)) for seed in range(10)]
     pvalues = np.array([fit.coordinate_test().table["pvalue"] for fit in fits])

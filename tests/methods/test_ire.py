@@ -23,6 +23,7 @@ def test_more_slice_means_than_rows_are_refused():
         sdr("y ~ .", regression(0, 60, 10, linear), "ire", slices=10)
 
 
+@pytest.mark.slow
 def test_rare_and_skewed_columns_do_not_cause_rejections():
     terms, dimension = [], []
     for seed in range(150):

@@ -17,6 +17,7 @@ def test_phd_equals_r(r):
     assert_allclose(ours["pvalue_normal"], expected, atol=1e-8)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["phd", "phdy"])
 @pytest.mark.parametrize("test", ["asymptotic", "permutation"])
 def test_the_dimension_test_has_power_and_holds_its_level(method, test):

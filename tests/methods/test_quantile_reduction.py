@@ -50,6 +50,7 @@ def test_pooling_by_precision_finds_the_minimum():
     assert subspace_distance(found, minimize(misfit, PLANE.ravel()).x.reshape(4, 2)) < 1e-4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["lad", "cluster-lad"])
 def test_a_direction_that_moves_only_the_tails_is_found(method):
     data = regression(0, 2_000, 4, tails(lambda t: 2 + 2 * np.tanh(t)))

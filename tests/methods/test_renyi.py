@@ -57,6 +57,7 @@ def leverage(data):
     return data
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("spoil", [outliers, leverage])
 def test_the_default_survives_what_breaks_the_published_variant(spoil):
     assert mean_error(spoil, variant="published") > 0.2
@@ -93,6 +94,7 @@ def test_directions_are_ordered_by_their_contribution():
     assert fit.directions.abs().idxmax().tolist() == ["x2", "x0"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("response", "d"), [(noise, 0), (linear, 1), (curved, 2)])
 def test_the_permutation_rule_finds_d(response, d):
     found = [sdr("y ~ .", regression(seed, 200, 4, response), "renyi").d for seed in range(10)]

@@ -26,6 +26,7 @@ def correlated(seed, n, response):
     return data.assign(x2=data.x2 + data.x0, x3=data.x3 - data.x1 / 2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("method", "options", "response"),
     [
@@ -93,6 +94,7 @@ def test_the_bootstrap_draws_as_the_paper_does():
     assert ks_2samp(literal, drawn).pvalue > 0.001
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("method", "response"), [("sir", linear), ("dr", square), ("phd", square)])
 def test_the_bootstrap_test_has_power_and_holds_its_level(method, response):
     fits = [sdr("y ~ .", regression(seed, 200, 4, response), method, d=1) for seed in range(120)]

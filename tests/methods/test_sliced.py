@@ -98,6 +98,7 @@ def test_ridge_gives_no_p_value_that_ignores_it(test):
             call(test=test)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("method", "response", "grouped"),
     [
@@ -121,6 +122,7 @@ def test_asymptotic_tests_hold_their_level_with_more_slices_than_predictors(
         assert_level(pvalues[:, 1:])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["sir", "ire"])
 def test_the_test_given_d_holds_its_level_and_has_more_power(method):
     found = []

@@ -47,7 +47,7 @@ def test_coxs_prediction_is_the_hazard_ratio(right, offset):
 @pytest.mark.parametrize(
     ("left", "formula", "family", "message"),
     [
-        ("I(band / 2)", "x0", "count", "whole numbers"),
+        ("I(band - 2)", "x0", "count", "0 or more"),
         ("factor(site %% 3)", "x0", "continuous", "needs numbers"),
         ("y + bent", "y + bent ~ x0", None, "must be one of"),
         ("y", "x0 + I(2 * x0)", None, r"I\(2 \* x0\) is a linear combination"),
@@ -76,3 +76,18 @@ def test_least_squares_predicts_with_its_offset_and_its_error(right, offset):
     for found in (link.get_prediction(), link.get_prediction(DATA)):
         assert_allclose(found.predicted_mean, expected.predicted_mean + offset)
         assert_allclose(found.se_mean, expected.se_mean)
+
+
+@pytest.mark.filterwarnings("ignore::pysdr.SDRWarning")
+@pytest.mark.parametrize(
+    ("formula", "family"),
+    [
+        ("y ~ x0", "continuous"),
+        ("Surv(time, event) ~ x0", "censored"),
+        ("time ~ x0 + offset(log(weight))", "count"),
+    ],
+)
+def test_the_numeric_family_has_a_link_for_each_kind_of_response(formula, family):
+    fit = sdr(formula, DATA, d=1)
+    assert (fit.family, fit.link().family) == ("numeric", family)
+    assert fit.link(family="numeric").family == family.replace("count", "continuous")

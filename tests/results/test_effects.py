@@ -159,7 +159,7 @@ def test_without_a_direction_effects_are_those_of_least_squares():
     data = regression(0, 200, 3, noise)
     line = smf.ols("y ~ x0 + x1 + x2", data).fit(cov_type="HC2")
     table = sdr("y ~ .", data, d=0).effects().table
-    assert_allclose(table[["estimate", "std_error"]].T, [line.params[1:], line.bse[1:]], rtol=1e-4)
+    assert_agrees(table, line.params[1:], line.bse[1:])
 
 
 def test_a_method_that_misses_the_direction_has_the_index_models_effects():
@@ -266,3 +266,15 @@ def test_a_horizon_needs_survival_times_that_reach_it():
         sdr("Surv(y, event) ~ x0", data).effects(horizon=5)
     with pytest.raises(SDRError, match="Surv"):
         sdr("y ~ x0", data).effects(horizon=1)
+
+
+def test_a_slope_follows_a_predictors_own_curve_where_the_index_misses_it():
+    """With one index, x1 can enter only as a line, which has half its mean slope."""
+    data = regression(0, 2_000, 2, lambda x, e: 3 * x[:, 0] + e / 4)
+    data["x1"] = np.random.default_rng(1).exponential(size=2_000)
+    data["y"] += np.tanh(data.x1)
+    row = sdr("y ~ .", data, d=1).effects().table.loc["x1"]
+    assert row["estimate"] == pytest.approx(
+        np.mean(np.cosh(data.x1) ** -2), abs=3 * row["std_error"]
+    )
+    assert row["std_error"] < 0.03

@@ -38,6 +38,7 @@ def test_influence_equals_fits_without_the_row(method, d, exact):
     assert_allclose(found.auc, -found.sif.mean())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("n", "options"),
     [

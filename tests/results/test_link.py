@@ -134,7 +134,7 @@ def test_a_family_can_be_chosen():
         ("Surv(y, k > 50)", "I(rank > 20)", None, "separate the events"),
         ("y", "Dir1 + a + b + x", None, "x is a linear combination"),
         ("y", "Dir1 + gap", None, "gap is missing in 3"),
-        ("y", None, "count", "whole numbers"),
+        ("I(-y)", None, "count", "0 or more"),
         ("y", None, "censored", "Surv"),
         ("y", None, "classes", "too many"),
         ("g", None, "continuous", "numbers"),

@@ -80,7 +80,7 @@ def test_copies_of_rows_do_not_make_the_link_rougher(left):
     fits = [sdr(f"{left} ~ .", data, "ols", weights=np.full(80, count)) for count in (1, 50)]
     once, copied = (f.predict(new) if left == "y" else f.predict_proba(new) for f in fits)
     # Each has a standard error of about 0.06.
-    assert_allclose(once, copied, atol=0.03)
+    assert np.sqrt(np.mean(np.square(once - copied))) < 0.06 / 3
 
 
 def test_link_takes_keywords_as_names_and_our_functions():

@@ -72,6 +72,7 @@ def test_a_few_events_in_long_data_can_be_summarised(data):
     assert fit.coordinate_test().table.pvalue.min() < 0.05
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [bool, float])
 def test_mave_finds_the_direction_of_rare_events(kind):
     data = regression(0, 30_000, 4, lambda x, e: x[:, 0] + x[:, 1] + e / 2)

@@ -200,6 +200,7 @@ def test_an_array_of_objects_is_never_unpickled(tmp_path):
         load(repacked(tmp_path / "objects", swap, signed=True))
 
 
+@pytest.mark.slow
 def test_damage_with_true_checksums_gives_only_our_own_error(tmp_path):
     rng = np.random.default_rng(0)
     with warnings.catch_warnings(action="ignore"):

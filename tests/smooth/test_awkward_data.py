@@ -106,5 +106,25 @@ def test_a_terms_square_is_freed_of_a_tail_that_all_the_columns_share(df):
     others = np.mean(rows.z[:20] ** 2, axis=0)
     size = (others - 1) / (others + 1)
     length = np.sum(left**2, axis=0)
-    slope = np.polyfit(size, length, 1)[0] if df == 3 else 0
+    slope = np.polyfit(size, length, 1, w=np.sqrt(rows.weights))[0] if df == 3 else 0
     assert_allclose(square[0], length - slope * size, atol=1e-8)
+
+
+def mistyped(seed):
+    """x1 is nearly x0, but for four rows. So only those seem to tell the two apart."""
+    rng = np.random.default_rng(seed)
+    x = rng.standard_normal((1_500, 3))
+    x[:, 1] = x[:, 0] + 0.02 * x[:, 1]
+    x[:4, 1] += rng.choice([-1, 1], 4) * rng.uniform(3, 6, 4)
+    y = np.cos(2 * (x[:, 0] + x[:, 2])) + 0.3 * rng.standard_normal(len(x))
+    return pd.DataFrame(x).add_prefix("x").assign(y=y)
+
+
+def test_a_typing_error_has_bounded_leverage_and_a_rare_level_its_full_weight():
+    data = mistyped(0).assign(level=np.arange(1_500) > 1_497)
+    fit = sdr("y ~ .", data, d=1)
+    rows = fit._fit.index_fit.state.at.rows
+    x = data[["x0", "x1", "x2"]] - data[["x0", "x1", "x2"]].mean()
+    distances = np.vecdot(x.values @ np.linalg.inv(x.cov(ddof=0)), x.values)
+    assert_allclose(rows.weights, np.minimum(12 * 3 / distances, 1))
+    assert (rows.weights < 1).sum() == 4

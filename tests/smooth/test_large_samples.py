@@ -28,6 +28,7 @@ def test_the_rows_in_memory_have_the_fourth_moments_of_all_the_rows():
     assert moments(data.resident) == pytest.approx(data.total(moments), rel=0.01)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
 def test_a_wavy_link_gets_more_knots_and_not_another_direction(seed):
     rng = np.random.default_rng(seed)

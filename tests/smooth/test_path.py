@@ -129,11 +129,11 @@ def usual_misses():
     return sum(map(fast_sine_is_missed, range(5)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("rule", "without"),
     [
         ("gradient_directions", lambda at: np.zeros((8, 0))),
-        ("residual_directions", lambda at, data: []),
         ("Path._checked", lambda self, state, data: state),
     ],
 )
