@@ -53,7 +53,7 @@ TABLES = {
         "Gr_Liv_Area Lot_Area Year_Built Total_Bsmt_SF Garage_Cars Fireplaces Bldg_Type MS_Zoning",
     ),
 }
-# These were set aside until it was finished.
+# Nothing was tuned on these.
 UNSEEN_TABLES = {
     "pay": ("ISLR Wage", "wage", "year age maritl race education jobclass health health_ins"),
     "windsor": (
