@@ -122,11 +122,11 @@ def test_the_scores_are_those_of_predictions_from_the_other_folds(design):
     for test in np.equal.outer(range(3), fold):
         own[test] = sdr(fit.formula, data[~test], "ols", **design).predict(data[test])
         line[test] = smf.wls(fit.formula, data[~test], weights=w[~test]).fit().predict(data[test])
-    for table, predicted in ((found.table, own), (found.baseline, line)):
+    # The folds share one set of nodes for the transformation, where each refit has its own.
+    for table, predicted, rtol in ((found.table, own, 0.01), (found.baseline, line, 1e-3)):
         losses = (data.y - predicted) ** 2 / np.cov(data.y, aweights=w, ddof=0)
         units = {"groups": data.site if "cluster" in design else data.index}
         mean = sm.WLS(losses, np.ones(121), w).fit("pinv", "cluster", units | {"use_correction": 0})
         median = np.quantile(abs(data.y - predicted), 0.5, weights=w, method="inverted_cdf")
         expected = [mean.params.item(), mean.bse.item(), 1 - mean.params.item(), median]
-        # The folds share one set of nodes for the transformation, where each refit has its own.
-        assert_allclose(table[["error", "se", "r2", "median_error"]].iloc[0], expected, rtol=0.01)
+        assert_allclose(table[["error", "se", "r2", "median_error"]].iloc[0], expected, rtol=rtol)

@@ -47,7 +47,7 @@ class Steps(NamedTuple):
 
     @classmethod
     def of(cls, rows: Rows) -> Steps:
-        x = rows.x if rows.limits is None else rows.x.clip(*rows.limits)
+        x = rows.clipped
         is_inner = (x > x.min(axis=1, keepdims=True)) & (x < x.max(axis=1, keepdims=True))
         columns = np.flatnonzero(is_inner.any(axis=1))
         centres = np.array([quantiles(x[j], rows.weights, _STEPS) for j in columns]).reshape(-1, 1)
@@ -134,11 +134,8 @@ def _features(model: Model, reader: Reader, rows: Rows, fitted: Array) -> Featur
     standardised = centred / (np.sqrt(rows.mean(centred**2)) + 1e-300)
     coefficients = np.linalg.lstsq((design * root).T, (standardised * root).T)[0].T
     model = replace(model, smooths=tuple(replace(zero, coefficients=one) for one in coefficients))
-    limits = rows.limits
-    clipped = np.flatnonzero(
-        (rows.x != rows.x.clip(*limits)).any(axis=1) if limits is not None else []
-    )
-    return Features(reader.coding, model, limits, clipped, Steps.of(rows))
+    clipped = np.flatnonzero((rows.x != rows.clipped).any(axis=1))
+    return Features(reader.coding, model, rows.limits, clipped, Steps.of(rows))
 
 
 class Corrected(NamedTuple):

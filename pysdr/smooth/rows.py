@@ -88,11 +88,16 @@ class Rows:
         """(k, rows): the whitened predictors along `directions` (p, k)."""
         return (self.root @ directions).T @ self.x
 
+    @property
+    def clipped(self) -> Array:
+        """`x`, within the `limits`."""
+        return self.x if self.limits is None else self.x.clip(*self.limits)
+
     @cached_property
     def z(self) -> Array:
         """(p, rows): the whitened predictors, clipped so that no row outweighs the others. They
         guide the search and the tests, but the likelihood sees the predictors as they are."""
-        return self.root.T @ (self.x if self.limits is None else self.x.clip(*self.limits))
+        return self.root.T @ self.clipped
 
     @cached_property
     def trust(self) -> Array | float:
