@@ -31,6 +31,8 @@ def sdr(
     weights: Any = None,
     sampling_weights: Any = None,
     cluster: Any = None,
+    strata: Any = None,
+    time: Any = None,
     subset: Any = None,
     group: Any = None,
     missing: str = "drop",
@@ -70,6 +72,11 @@ def sdr(
         Survey weights, on any scale.
     cluster : array (n,) or str, optional
         Labels of the independent units, when rows are not independent.
+    strata : array (n,) or str, optional
+        A survey's strata. The labels of `cluster` then count within each.
+    time : array (n,) or str, optional
+        Numbers or dates that order serially correlated rows; with `cluster`, within each unit.
+        Lags such as ``y.shift(1)`` follow that order.
     subset : array (n,) of bool or str, optional
         The rows to use: a mask, or an expression such as ``"age >= 18"`` or
         ``pd.col("age") >= 18``.
@@ -112,6 +119,8 @@ def sdr(
         "weights": weights,
         "sampling_weights": sampling_weights,
         "cluster": cluster,
+        "strata": strata,
+        "time": time,
         "group": group,
         "slices": slices,
         "subset": subset,

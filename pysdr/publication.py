@@ -11,6 +11,7 @@ from . import checks
 from .comparison import named_fits
 from .display.text import Page, Report, Table
 from .errors import Unavailable
+from .model.parameters import COVARIATES
 from .results.results import SDRResults
 
 _TITLES = {"loadings": "Loadings", "effects": "Average marginal effects"}
@@ -93,16 +94,22 @@ def side_by_side(
     notes = ["Standard errors are in parentheses."]
     if kind == "loadings":
         notes.append("Each direction has unit length, so compare the ratios of its loadings.")
+    if any("refined" in table for table in tables.values()):
+        notes.append("Only the index model's loadings have standard errors: see tidy().")
     if (described.loc[["Response", "Observations"]].nunique(axis=1) > 1).any():
         notes.append("AIC compares only fits of one response on the same rows.")
     for name, fit in named.items():
-        notes += [f"{name}: {note}" for note in fit._answers.selection_notes]
+        notes += [f"{name}: {note}" for note in fit._estimates.selection_notes]
     return SideBySide(estimates, errors, described, _TITLES[kind], tuple(notes))
 
 
 def _estimates(fit: SDRResults, kind: str) -> pd.DataFrame:
     if kind == "loadings":
-        return fit.tidy()
+        table = fit.tidy()
+        if "refined" not in table:
+            return table
+        is_loading = table.index.get_level_values(0) != COVARIATES
+        return table.assign(std_error=table["std_error"].mask(is_loading))
     effects = fit.effects()
     if effects.table.index.nlevels > 1:
         return effects.table
@@ -110,7 +117,7 @@ def _estimates(fit: SDRResults, kind: str) -> pd.DataFrame:
 
 
 def _described(fit: SDRResults) -> dict[str, object]:
-    response = fit._answers.reducer.recipe.formula.left
+    response = fit._estimates.reducer.recipe.formula.left
     found = {"Response": response, "Method": fit.method, "d": fit.d, "Observations": fit.nobs}
     for label, (name, _) in _MEASURES.items():
         found[label] = np.nan

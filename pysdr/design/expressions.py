@@ -10,6 +10,7 @@ import pandas as pd
 from .. import checks
 from ..errors import SDRError
 from ..numerics.arrays import Array
+from ..progress import track
 from .bases import Memory, State
 from .categories import Declared
 from .formula import Factor
@@ -47,6 +48,18 @@ class Value:
         if variable.is_factor:
             return cls(levels=variable.values, kind=variable.kind)
         return cls({"": variable.values}, kind=variable.kind)
+
+    @classmethod
+    def joined(cls, parts: Sequence[Value]) -> Value:
+        """End to end. A part that is all gaps may not show that it is of levels."""
+        first = max(parts, key=lambda part: part.levels is not None)
+        if first.levels is None:
+            columns = {
+                key: np.concatenate([one.columns[key] for one in parts]) for key in first.columns
+            }
+            return replace(first, columns=columns)
+        values = pd.concat([pd.Series(one.as_factor().levels) for one in parts])
+        return replace(first, levels=pd.Categorical(values))
 
     def take(self, rows: Array | None) -> Value:
         if rows is None:
@@ -118,18 +131,22 @@ class Outcome:
 
 @dataclass(frozen=True, eq=False)
 class Expression:
-    """A factor that has code, with the variables that it uses and the caller's names."""
+    """A factor that has code, with the variables that it uses and the caller's names.
+
+    With `series`, it is evaluated on each of those runs of rows apart, in their order.
+    """
 
     factor: Factor
     inputs: list[Variable]
     scope: Mapping[str, Any]
+    series: Sequence[Array] = ()
 
     @classmethod
     def of(cls, factor: Factor, variables: Any, scope: Mapping[str, Any]) -> Expression:
         return cls(factor, [variables[name] for name in factor.variables], scope)
 
     def take(self, rows: Array) -> Expression:
-        return replace(self, inputs=[one.take(rows) for one in self.inputs])
+        return replace(self, inputs=[one.take(rows) for one in self.inputs], series=())
 
     def learn(
         self, weights: Array, repeats: Array | None = None, pooled: Sequence[Any] = ()
@@ -141,7 +158,7 @@ class Expression:
         state: State = []
         value = self.evaluate(Memory(state, weights, pooled))
         outcome = self._outcome(value, state, self._is_rowwise(value, state))
-        if repeats is None or outcome.rowwise or self._depends_on_order(value, state):
+        if repeats is None or outcome.rowwise or self.depends_on_order(outcome):
             return outcome
         return self._as_if_repeated(weights, repeats)
 
@@ -153,6 +170,12 @@ class Expression:
 
     def evaluate(self, memory: Memory, *, mend: bool = False, rowwise: bool = True) -> Value:
         assert self.factor.code is not None
+        if self.series:
+            parts = [
+                self.take(rows).evaluate(Memory(memory.state), mend=mend, rowwise=rowwise)
+                for rows in track(self.series, f"Evaluating {self.factor.label}")
+            ]
+            return Value.joined(parts).take(np.argsort(np.concatenate(self.series)))
         columns = [pd.Series(one.values, dtype=_DTYPES.get(one.kind, float)) for one in self.inputs]
         dates = [Node("column", i) for i, one in enumerate(self.inputs) if one.kind == "dates"]
         interpreter = Interpreter(columns, self.scope, memory, mend, rowwise, dates)
@@ -194,11 +217,18 @@ class Expression:
     def _is_rowwise(self, value: Value, state: State) -> bool:
         return self._keeps_its_values(value, state, _probes(value, self.inputs))
 
-    def _depends_on_order(self, value: Value, state: State) -> bool:
+    def along(self, series: Sequence[Array], state: State) -> Outcome:
+        """Within each of the `series`, which together hold every row."""
+        ordered = replace(self, series=series)
+        return ordered._outcome(ordered.evaluate(Memory(state)), state, rowwise=False)
+
+    def depends_on_order(self, outcome: Outcome) -> bool:
+        if outcome.rowwise:
+            return False
         n = len(self.inputs[0].values)
         # Reversed and then rotated, since a centred window survives the first alone.
         shuffled = np.roll(np.arange(n)[::-1], n // 3)
-        return not self._keeps_its_values(value, state, iter([shuffled]))
+        return not self._keeps_its_values(outcome.value, outcome.state, iter([shuffled]))
 
     def _as_if_repeated(self, weights: Array, repeats: Array) -> Outcome:
         """x.rank() or median(x) cannot be told the weights, so it gets the rows repeated."""

@@ -392,14 +392,42 @@ def _has_intercept(words: list[str]) -> bool:
     return signed[-1] if signed else True
 
 
+def _is_lag(node: Node) -> bool:
+    if (node.kind, node.value) != ("method", "shift"):
+        return False
+    for argument in node.children[1:]:
+        if argument.kind != "keyword" or argument.value == "periods":
+            periods = argument.children[0] if argument.kind == "keyword" else argument
+            return (
+                isinstance(periods.value, int | float)
+                and periods.kind == "constant"
+                and periods.value > 0
+            )
+    return True
+
+
+def _present_variables(factor: Factor) -> set[str]:
+    """Those that it reads other than through a lag."""
+
+    def read(node: Node) -> set[str]:
+        if node.kind == "column":
+            return {factor.variables[node.value]}
+        return set().union(*map(read, node.children[_is_lag(node) :]))
+
+    return read(factor.code) if factor.code else set(factor.variables)
+
+
 def _check_parts(formula: Formula) -> None:
     """No term may have two parts in the model, or share its label."""
     every = [*formula.terms, *formula.covariates]
     outcomes = [frozenset(factor.variables) for factor in formula.outcomes]
     for term in [*every, *(Term((offset,)) for offset in formula.offsets)]:
-        variables = term.variables
-        if any(outcome <= variables for outcome in outcomes):
-            raise SDRError(f"The term {term.label} uses the response as a predictor. Remove it.")
+        present = {name for factor in term.factors for name in _present_variables(factor)}
+        if any(outcome <= present for outcome in outcomes):
+            raise SDRError(
+                f"The term {term.label} uses the response as a predictor. Remove it, or lag it, "
+                "as in y.shift(1)."
+            )
     linear = {term.meaning for term in formula.covariates}
     for term in formula.terms if linear else ():
         if term.meaning in linear:

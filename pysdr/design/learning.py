@@ -10,6 +10,7 @@ from ..sample.sample import Sample
 from ..sample.slicing import renumber, slice_within
 from . import censoring, transforms
 from .categories import with_baseline
+from .dependence import Dependence
 from .encoding import Coding
 from .expressions import Value
 from .formula import Factor, Formula, variables_of
@@ -102,7 +103,6 @@ def make_sample(evaluated: Evaluated, recipe: Recipe, observed: float | None) ->
     responses = [recipe.relevel(one, evaluated.in_rows_used(one)) for one in formula.responses]
     y = [one.columns[""] if one.levels is None else one.levels.codes for one in responses]
     slices = rows.labels("slices")
-    units = rows.labels("cluster")
     groups = rows.labels("group")
     groups = None if groups is None else renumber(groups.codes)
     event = formula.event
@@ -115,9 +115,9 @@ def make_sample(evaluated: Evaluated, recipe: Recipe, observed: float | None) ->
         groups=groups,
         slices=None if slices is None else slice_within(slices.codes, None, groups, None),
         weight_kind=rows.weight_kind,
-        units=None if units is None else renumber(units.codes).astype(np.intp),
         events=None if event is None else evaluated.in_rows_used(event).columns[""] == observed,
         covariates=matrices.covariates,
         offset=matrices.offset,
         offset_is_log=formula.offset_is_log,
+        **Dependence.of(rows)._asdict(),
     )

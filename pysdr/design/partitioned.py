@@ -311,7 +311,7 @@ def _observed(formula: Formula, surveys: list[_Survey]) -> float | None:
 def _check_request(formula: Formula, request: Request) -> None:
     for asked, what in (
         (request.transform, "transform="),
-        ("group" in request.per_row, "group="),
+        *((key in request.per_row, f"{key}=") for key in ("group", "strata", "time")),
         (len(formula.responses) > 1, "several responses"),
     ):
         if asked:

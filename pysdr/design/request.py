@@ -19,7 +19,7 @@ from .table import Table
 from .transforms import TRANSFORMS
 from .variables import Variable, check_spelling, read
 
-PER_ROW = ("weights", "sampling_weights", "cluster", "group", "slices", "subset")
+PER_ROW = ("weights", "sampling_weights", "cluster", "strata", "time", "group", "slices", "subset")
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +60,11 @@ class Request:
                 "Give weights= or sampling_weights=, not both. Use weights= if a row stands for "
                 "several observations, and sampling_weights= for a survey."
             )
+        if "strata" in per_row and "time" in per_row:
+            raise SDRError(
+                "Give strata= or time=, not both. For a survey that follows people over time, give "
+                "strata= with cluster=."
+            )
         return replace(self, per_row=per_row, transform=transform, missing=missing)
 
     def reserved(self, frame: Frame) -> list[str]:
@@ -94,6 +99,11 @@ class Request:
             )
         if key.endswith("weights"):
             _check_weights(key, variable)
+        if key == "time" and variable.kind in ("text", "true or false"):
+            raise SDRError(
+                f"time holds {variable.kind}, which gives no order in time. Convert it to numbers "
+                "or dates, as with pandas.to_datetime()."
+            )
         return variable
 
     def subset(self, table: Table) -> tuple[Array, bool]:
@@ -194,7 +204,7 @@ def read_argument(data: Frame | Table, index: pd.Index, key: str, value: Any) ->
             "cluster holds codes that are too long to tell apart as floating-point numbers. "
             "Read them as text, or convert them with astype('category')."
         )
-    if variable.kind == "text" and key in ("cluster", "group", "slices"):
+    if variable.kind == "text" and key in ("cluster", "strata", "group", "slices"):
         check_spelling(variable.values.categories, value if isinstance(value, str) else key)
     return variable
 

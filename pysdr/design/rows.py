@@ -143,7 +143,25 @@ class Rows:
             weights[self.used] = self.weights
         given = self.arguments.get("weights")
         repeats = None if given is None else np.nan_to_num(given.values.astype(float), posinf=0)
-        return expression.learn(weights, repeats, pooled.get(expression.factor, ()))
+        outcome = expression.learn(weights, repeats, pooled.get(expression.factor, ()))
+        if "time" in self.arguments and expression.depends_on_order(outcome):
+            return expression.along(self._series(expression.factor), outcome.state)
+        return outcome
+
+    def _series(self, factor: Factor) -> list[Array]:
+        """Each cluster's rows in order of time. Those that lack either are a series apart."""
+        times = self.arguments["time"].as_factor().codes
+        given = self.arguments.get("cluster")
+        units = np.zeros(len(times), int) if given is None else given.as_factor().codes
+        units = np.where(times < 0, -1, units)
+        order = np.lexsort([times, units])
+        is_new = np.diff(units[order]) != 0
+        if (~is_new & (np.diff(times[order]) == 0) & (units[order][1:] >= 0)).any():
+            raise SDRError(
+                f"{factor.label} depends on the order of the rows, but some of one series have "
+                "the same time. Give cluster= the label of each series, or one row for each time."
+            )
+        return np.split(order, np.flatnonzero(is_new) + 1)
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,7 +11,7 @@ import pandas as pd
 from .numbers import common_format, is_finite, number, probability
 
 # These share their units, and so their format.
-_INTERVAL = ("estimate", "loading", "std_error", "se", "lower", "upper")
+_INTERVAL = ("estimate", "refined", "loading", "std_error", "se", "lower", "upper")
 # A test statistic smaller than this is as good as zero.
 _FINEST_STATISTIC = 0.01
 
@@ -99,7 +99,7 @@ class Table:
         """With `digits` decimals, or as many as each column needs."""
         index = self.frame.index
         columns = [self._cells(j, digits) for j in range(self.frame.shape[1])]
-        header = [_label(name) for name in (index.names[-1] or "", *self.frame.columns)]
+        header = [label_text(name) for name in (index.names[-1] or "", *self.frame.columns)]
         rows: list[list[str]] = []
         headings = set()
         part = None
@@ -108,9 +108,9 @@ class Table:
                 if label[:-1] != part:
                     part = label[:-1]
                     headings.add(len(rows))
-                    rows.append([_label(part), *[""] * len(cells)])
+                    rows.append([label_text(part), *[""] * len(cells)])
                 label = label[-1]
-            rows.append([_label(label), *cells])
+            rows.append([label_text(label), *cells])
         return Grid(header, rows, frozenset(headings))
 
     def _cells(self, j: int, digits: int | None) -> list[str]:
@@ -156,75 +156,6 @@ class Page:
     tables: Sequence[Table] = ()
     notes: Sequence[str] = ()
 
-    def to_data(self) -> dict[str, Any]:
-        """Strict JSON, from which `from_data` makes a page that prints the same."""
-        tables = [
-            {
-                "title": table.title,
-                "frame": _frame_to_data(table.frame),
-                "pvalues": table.pvalues,
-                "errors": None if table.errors is None else _frame_to_data(table.errors),
-                "preview": None if table.preview is None else list(map(int, table.preview)),
-            }
-            for table in self.tables
-        ]
-        notes = list(self.notes)
-        return {"title": self.title, "facts": dict(self.facts), "tables": tables, "notes": notes}
 
-    @classmethod
-    def from_data(cls, data: Mapping[str, Any]) -> Page:
-        """Damaged data raise LookupError, TypeError, ValueError or AttributeError."""
-        tables = [
-            Table(
-                str(table["title"]),
-                _frame_from_data(table["frame"]),
-                bool(table["pvalues"]),
-                None if table["errors"] is None else _frame_from_data(table["errors"]),
-                table["preview"],
-            )
-            for table in data["tables"]
-        ]
-        for table in tables:
-            table.previewed().grid()  # So that damage shows on loading, and not on printing.
-        facts = {str(label): str(text) for label, text in data["facts"].items()}
-        return cls(str(data["title"]), facts, tables, list(map(str, data["notes"])))
-
-
-def _label(value: Any) -> str:
+def label_text(value: Any) -> str:
     return ", ".join(map(str, value)) if isinstance(value, tuple) else str(value)
-
-
-def _plain(value: Any) -> Any:
-    """Null stands for a missing value, and a list of one name for an infinite one."""
-    if isinstance(value, np.number | np.bool_):
-        value = value.item()
-    if isinstance(value, bool) or is_finite(value):
-        return value
-    if isinstance(value, float) and np.isinf(value):
-        return [str(value)]
-    return None if pd.isna(value) is True else _label(value)
-
-
-def _value(data: Any) -> Any:
-    if data is None:
-        return np.nan
-    return float(*data) if isinstance(data, list) else data
-
-
-def _frame_to_data(frame: pd.DataFrame) -> dict[str, Any]:
-    def labels(index: pd.Index) -> dict[str, Any]:
-        levels = [list(map(_plain, index.get_level_values(i))) for i in range(index.nlevels)]
-        return {"names": list(map(_plain, index.names)), "levels": levels}
-
-    values = [list(map(_plain, column)) for _, column in frame.items()]
-    return {"rows": labels(frame.index), "columns": labels(frame.columns), "values": values}
-
-
-def _frame_from_data(data: Mapping[str, Any]) -> pd.DataFrame:
-    def labels(part: Mapping[str, Any]) -> pd.Index:
-        levels = [list(map(_value, level)) for level in part["levels"]]
-        index = pd.MultiIndex.from_arrays(levels, names=part["names"])
-        return index if index.nlevels > 1 else index.get_level_values(0)
-
-    columns = {j: list(map(_value, column)) for j, column in enumerate(data["values"])}
-    return pd.DataFrame(columns, labels(data["rows"])).set_axis(labels(data["columns"]), axis=1)

@@ -90,9 +90,14 @@ def scree(canvas: Canvas, eigenvalues: Array, d: int) -> None:
 
 
 def loadings(
-    canvas: Canvas, table: pd.DataFrame, bounds: Array | None = None, note: str = ""
+    canvas: Canvas,
+    table: pd.DataFrame,
+    bounds: Array | None = None,
+    note: str = "",
+    centres: Array | None = None,
 ) -> None:
-    """Standardised loadings, with intervals if `bounds` (2, p, d) is given."""
+    """Standardised loadings, with intervals if `bounds` (2, p, d) is given. Those may belong to
+    other `centres` (p, d)."""
     size = table.abs().max(axis=1).to_numpy()
     count = min(MOST_LOADINGS, np.count_nonzero(size))
     rows = np.sort(np.argsort(-size, kind="stable")[:count])
@@ -111,6 +116,8 @@ def loadings(
         ends = (0, values) if bounds is None else bounds[:, rows, j]
         ax.hlines(heights, *ends, color=canvas.colour(), linewidth=1.4)
         ax.plot(values, heights, "o", color=canvas.colour())
+        if centres is not None:
+            ax.plot(centres[rows, j], heights, "|", color=canvas.colour(), markersize=10)
         ax.set(xlabel=f"Standardised loading on {table.columns[j]}", xticks=np.linspace(-1, 1, 5))
         ax.set(xlim=(-1.08, 1.08), ylim=(-room.sum(), 0))
         ax.xaxis.set_major_formatter(lambda x, _: f"{x:g}".replace("-", "\N{MINUS SIGN}"))

@@ -15,8 +15,9 @@ from ..sample.sample import Sample
 from ..smooth.fitted import Fitted
 from ..smooth.forecast import Points
 from .changes import Variables
-from .fit import Fit
-from .goodness import Target, targets
+from .fit import Model
+from .goodness import Target, targets_of
+from .prediction import Predictor
 
 # Our limits, for speed alone. An average is over at least this many rows, if there are so many. It
 # has more if all of a table's averages then take no more than this many passes over the data.
@@ -34,9 +35,8 @@ _CURVE_TAIL = 0.01
 
 @dataclass(frozen=True, eq=False)
 class Averages:
-    """They are the index model's, whatever the fit's method, wherever that model has errors."""
-
-    fit: Fit
+    model: Model
+    fitted: Fitted
     most: int | None = None
     """A limit to the rows, in place of the usual one."""
     design: InMemory | None = None
@@ -44,7 +44,7 @@ class Averages:
 
     @cached_property
     def _design(self) -> InMemory:
-        design = self.design or self.fit.model.design
+        design = self.design or self.model.design
         if isinstance(design, Partitioned):
             return design.in_memory(_DASK_VALUES // max(len(design.columns), _LEAST_WIDTH))
         assert isinstance(design, InMemory)
@@ -60,7 +60,7 @@ class Averages:
 
     @cached_property
     def targets(self) -> list[Target]:
-        return targets(self.fit)
+        return targets_of(Predictor.of(self.model, self.fitted.forecast))
 
     @property
     def outputs(self) -> list[str]:
@@ -71,7 +71,7 @@ class Averages:
         """A simple random sample of the rows, in random order; or else all of them."""
         sample = self._design.sample
         others = sample.p + sample.n_covariates - len(self.variables.plain)
-        passes = 2 * (self.fit.d + others) + 1
+        passes = 2 * (self.fitted.model.d + others) + 1
         most = self.most or max(_LEAST_ROWS, _PASSES * len(sample) // passes)
         if len(sample) <= min(most, GRADIENT_ROWS):
             return np.arange(len(sample))
@@ -89,15 +89,8 @@ class Averages:
         return self._design.variable(name).values[self._positions]
 
     @cached_property
-    def fitted(self) -> Fitted:
-        fit = self.fit
-        if fit.index_fit or not fit.model.has_analysis:
-            return fit.smoother
-        return fit.model.analysis.covering(fit.d)
-
-    @cached_property
     def points(self) -> Points:
-        return Points.of(self.rows.select(self.fit.model.active))
+        return Points.of(self.rows.select(self.model.active))
 
     def of_rows(self, values: Any) -> Any:
         """From one value, or one for every row of the design."""
@@ -106,7 +99,7 @@ class Averages:
     def varied(self, name: str, values: Any, most: int | None = None) -> Points:
         """The first `most` rows, with the variable at these values."""
         columns, covariates, offset = self._design.varied(name, values, self._positions[:most])
-        active = self.fit.model.active
+        active = self.model.active
         if len(columns) > len(active):
             columns = columns[active]
         groups = None if self.rows.groups is None else self.rows.groups[:most]
@@ -118,16 +111,20 @@ class Averages:
         weights = rows.counts / rows.total_weight
         deviations = (by_row - (by_row @ weights)[:, None]) * weights
         if rows.units is not None:
-            return np.array([np.bincount(rows.units, one) for one in deviations])
-        is_whole = len(rows) == self.fit.model.source.n_rows
-        return deviations / np.sqrt(rows.frequencies) if is_whole else deviations
+            deviations = np.array([np.bincount(rows.units, one) for one in deviations])
+        if len(rows) < self.model.source.n_rows:
+            return deviations
+        copies = rows.unit_copies
+        if (strata := rows.unit_strata) is None:
+            return deviations / np.sqrt(copies)
+        return strata.centred(deviations / copies, copies) * np.sqrt(copies)
 
     def _mean_and_error(self, points: Points) -> Array:
         """(2, outputs). The parameters' part in the error is by the delta method."""
         forecast = self.fitted.forecast
         weights = self.rows.counts / self.rows.total_weight
         by_row = np.vstack([target.fitted(forecast, points) for target in self.targets])
-        if not self.fit.model.has_analysis:
+        if not self.model.has_analysis:
             return np.array([by_row @ weights, np.full(len(by_row), np.nan)])
         errors = [
             forecast.total_errors(target.functional(forecast), points, weights, target.response)
@@ -149,7 +146,7 @@ class Averages:
         fewer = self._for_curves
         each = [fewer._mean_and_error(fewer.varied(name, value)) for value in grid]
         mean, std_error = np.transpose(each, (1, 2, 0))
-        margin = critical_value(self.fit.model.source.n_units, level) * std_error
+        margin = critical_value(self.model.source.free_units, level) * std_error
         columns = np.array([mean, mean - margin, mean + margin])
         low, high = np.transpose([self._range(one) for one in self.targets for _ in one.labels])
         columns = np.clip(columns, low[:, None], high[:, None])

@@ -12,13 +12,15 @@ from .. import checks
 from ..errors import SDRError
 from ..numerics.arrays import Array
 from ..numerics.empirical import quantiles, two_digits
+from ..numerics.linalg import residual
 from ..progress import track
 from ..sample.sample import Sample
 from ..smooth.correction import Correction
+from ..smooth.fitted import Fitted
 from ..smooth.forecast import Forecast, Points
 from ..smooth.restricted import RestrictedMean
 from .averages import GRADIENT_ROWS, Averages
-from .fit import Fit
+from .fit import Model
 from .goodness import Target
 
 # Half a central difference, in standard deviations of an index or a covariate.
@@ -63,14 +65,22 @@ class MarginalEffects:
     targets: Sequence[Target]
     horizon: float | None = None
     coarse: list[str] = field(default_factory=list)
-    """Filled by `summaries`: the variables whose slope was taken over a wide step."""
+    """Filled by `changes`: the variables whose slope was taken over a wide step."""
     failures: dict[str, str] = field(default_factory=dict)
-    """Filled by `summaries`: why a variable has no effect to show."""
+    """Filled by `changes`: why a variable has no effect to show."""
+    _found: dict[str, list[tuple[str, Change]]] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, fit: Fit, horizon: float | None = None) -> MarginalEffects:
-        averages = Averages(fit)
-        rows = fit.model.source.resident
+    def of(cls, model: Model, fitted: Fitted, horizon: float | None = None) -> MarginalEffects:
+        if horizon is not None:
+            return cls._new(Averages(model, fitted), horizon)
+        if fitted not in model.kept_effects:
+            model.kept_effects[fitted] = cls._new(Averages(model, fitted), None)
+        return model.kept_effects[fitted]
+
+    @classmethod
+    def _new(cls, averages: Averages, horizon: float | None) -> MarginalEffects:
+        rows = averages.model.source.resident
         if rows.events is None:
             if horizon is not None:
                 raise SDRError("horizon= needs Surv(time, event) on the left of the formula.")
@@ -80,8 +90,8 @@ class MarginalEffects:
         return cls(averages, [target], horizon)
 
     @property
-    def fit(self) -> Fit:
-        return self.averages.fit
+    def model(self) -> Model:
+        return self.averages.model
 
     @property
     def _forecast(self) -> Forecast:
@@ -90,28 +100,48 @@ class MarginalEffects:
     @cached_property
     def _correction(self) -> Correction | None:
         """None where the rows are too few for it, as they are for the index model's tests."""
-        if not self.fit.model.has_analysis:
+        if not self.model.has_analysis:
             return None
-        fitted = self.averages.fitted
         given = (self.targets, self._forecast)
         by_row = partial(_fitted, *given), partial(_observed, *given)
-        return Correction(fitted.model, fitted.reader, fitted.stages[-1], *by_row)
+        return Correction(self.averages.fitted, *by_row)
 
     def _predictions(self, points: Points) -> Array:
         """(outputs, rows)"""
         return np.vstack([target.fitted(self._forecast, points) for target in self.targets])
 
-    def _features(self, points: Points, width: Any = 1.0) -> Array:
-        """(outputs, k): the mean of the correction's features, each row's over its `width`."""
-        if self._correction is None:
-            return np.zeros((len(self.averages.outputs), 0))
-        some = slice(GRADIENT_ROWS)
-        counts = self.averages.rows.counts[some]
-        weights = counts / counts.sum() / (width[some] if np.ndim(width) else width)
-        return self._correction.features.total(points.part(some), weights)
+    @cached_property
+    def _gradient_weights(self) -> Array:
+        counts = self.averages.rows.counts[:GRADIENT_ROWS]
+        return counts / counts.sum()
 
     def _at(self, points: Points, width: Any = 1.0) -> Change:
-        return Change(self._predictions(points) / width, self._features(points, width))
+        """The outputs and the features at these points, each row's over its `width`."""
+        by_row = self._predictions(points) / width
+        if self._correction is None:
+            return Change(by_row, by_row[:, :0])
+        features = self._correction.features
+        some = slice(GRADIENT_ROWS)
+        weights = self._gradient_weights / (width[some] if np.ndim(width) else width)
+        return Change(by_row, features.total(features.parts(points.part(some)), weights))
+
+    def weighted_changes(
+        self, low: Points, high: Points, width: Any, weights: Array, controls: Array
+    ) -> list[Change]:
+        """The mean product of each row's change, over its `width`, with each of `weights`
+        (k, rows). They must be uncorrelated with the `controls`, whose part in the changes then
+        adds no error."""
+        assert self._correction is not None
+        features = self._correction.features
+        rows = self.averages.rows
+        shares = rows.counts / rows.total_weight
+        changes = (self._predictions(high) - self._predictions(low)) / width
+        left = residual(changes, controls, shares)
+        before, after = features.parts(low), features.parts(high)
+        return [
+            Change(left * one, features.total(after, scaled) - features.total(before, scaled))
+            for one, scaled in zip(weights, weights * shares / width, strict=True)
+        ]
 
     def estimated(self, changes: Sequence[Change]) -> list[Estimated]:
         """For each output. The rows' own spread adds to the error of the correction."""
@@ -138,7 +168,7 @@ class MarginalEffects:
     def _index_slopes(self) -> Array:
         """(d, outputs, rows)"""
         points = self.averages.points
-        sd = self.fit.scale.location[1][:, None]
+        sd = self.model.source.location[1][:, None]
         # A step along a vector of the dual basis moves one index alone.
         duals = sd * np.linalg.pinv(self._basis * sd).T
         steps = _STEP * np.linalg.norm(self._forecast.model.directions, axis=0)
@@ -149,25 +179,26 @@ class MarginalEffects:
             slopes[k] = (high - low) / (2 * step)
         return slopes
 
-    def _plain_slope(self, name: str) -> Change:
-        """Of a column of its own. By the chain rule, its values need no pass over the rows."""
-        averages = self.averages
-        column = np.searchsorted(self.fit.model.active, averages.variables.plain[name])
-        by_row = np.tensordot(self._basis[column], self._index_slopes, 1)
+    @cached_property
+    def _feature_slopes(self) -> Array:
+        """(columns, outputs, features)"""
         if self._correction is None:
-            return Change(by_row, by_row[:, :0])
-        (change,) = averages.variables.changes(name)
-        width = averages.of_rows(change.width)
-        high = self._features(averages.varied(name, change.high, GRADIENT_ROWS), width)
-        low = self._features(averages.varied(name, change.low, GRADIENT_ROWS), width)
-        return Change(by_row, high - low)
+            return np.zeros((len(self._basis), len(self.averages.outputs), 0))
+        points = self.averages.points.part(slice(GRADIENT_ROWS))
+        return self._correction.features.total_slopes(points, self._gradient_weights)
+
+    def _plain_slope(self, name: str) -> Change:
+        """Of a column of its own. By the chain rule, it needs no pass over the rows."""
+        column = np.searchsorted(self.model.active, self.averages.variables.plain[name])
+        by_row = np.tensordot(self._basis[column], self._index_slopes, 1)
+        return Change(by_row, self._feature_slopes[column])
 
     @cached_property
     def _moving(self) -> set[str]:
         """The variables that reach the prediction. A penalty may leave few of very many."""
-        model = self.fit.model
+        model = self.model
         formula = model.design.formula
-        loaded = model.active[self.fit.directions.any(axis=1)]
+        loaded = model.active[self._basis.any(axis=1)]
         terms = [formula.terms[model.design.columns[j].term] for j in loaded]
         return {name for one in (*terms, *formula.linear_factors) for name in one.variables}
 
@@ -190,7 +221,7 @@ class MarginalEffects:
             self.coarse.append(name)
 
     def _group_changes(self) -> Iterator[tuple[str, Change]]:
-        design = self.fit.model.design
+        design = self.model.design
         if design.group_levels is None:
             return
         points = self.averages.points
@@ -207,7 +238,7 @@ class MarginalEffects:
         points = self.averages.points
         assert points.covariates is not None
         values = points.covariates
-        roles = np.array([column.role for column in self.fit.model.design.covariate_columns])
+        roles = np.array([column.role for column in self.model.design.covariate_columns])
         least, greatest = values.min(axis=0), values.max(axis=0)
         has_two_values = ((values == least) | (values == greatest)).all(axis=0) & (least < greatest)
         steps = _STEP * self._forecast.coding.covariate_scale
@@ -233,26 +264,30 @@ class MarginalEffects:
     @cached_property
     def _used(self) -> set[str]:
         """The variables that have a column in the fit."""
-        design = self.fit.model.design
-        terms = [design.formula.terms[design.columns[j].term] for j in self.fit.model.active]
+        design = self.model.design
+        terms = [design.formula.terms[design.columns[j].term] for j in self.model.active]
         return {name for term in (*terms, *design.formula.covariates) for name in term.variables}
 
-    def _labelled_changes(self, name: str) -> Sequence[tuple[str, Change | None]]:
-        """None if it has no effect to show."""
-        try:
-            if name in self._used:
-                return list(self._changes(name))
-            self.failures[name] = "Its columns were set aside."
-        except SDRError as error:
-            self.failures[name] = str(error)
-        return [(name, None)]
+    def changes(self, name: str) -> list[tuple[str, Change]]:
+        """A variable's slope, or its changes from its first level; none if it has a failure."""
+        if name not in self._found:
+            try:
+                if name not in self._used:
+                    raise SDRError("Its columns were set aside.")
+                self._found[name] = list(self._changes(name))
+            except SDRError as error:
+                self._found[name] = []
+                self.failures[name] = str(error)
+        return self._found[name]
 
     def summaries(self) -> tuple[pd.MultiIndex, Array]:
         """The (outcome, predictor) of each effect; and (3, effects) its estimate, standard error
         and degrees of freedom."""
         averages = self.averages
         names = track(averages.names, "Finding effects")
-        found = [pair for name in names for pair in self._labelled_changes(name)]
+        found: list[tuple[str, Change | None]] = []
+        for name in names:
+            found += self.changes(name) or [(name, None)]
         found += self._group_changes()
         changes = {j: change for j, (_, change) in enumerate(found) if change}
         summaries = np.full((3, len(averages.outputs), len(found)), np.nan)

@@ -1,8 +1,9 @@
 """A design and a method put together: usable columns, a dimension and an estimate."""
 
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -40,6 +41,8 @@ class Model:
     active: Array
     constant: Array
     starts: tuple[Array, ...] = ()
+    kept_effects: dict[Fitted, Any] = field(default_factory=dict, init=False, repr=False)
+    """Those of its index fits, which the term tests and the tables share."""
 
     @classmethod
     def of(cls, design: Design, method: Method) -> Model:
@@ -191,12 +194,18 @@ class Fit:
         return self.index_fit or Fitted.at(analysis.source, analysis.families, self.directions)
 
     @property
+    def for_inference(self) -> Fitted:
+        """The index model, whatever the method; or where that has no tests, the fit's smoother."""
+        if self.index_fit or not self.model.has_analysis:
+            return self.smoother
+        return self.model.analysis.covering(self.d)
+
     def reference_forecast(self) -> Forecast | None:
         """The index model's, by which another method's means get their errors."""
         if self.index_fit or not self.d:
             return None
         self.model.require_analysis("interval for a mean", "Use kind='observation'.")
-        return self.model.analysis.covering(self.d).forecast
+        return self.for_inference.forecast
 
     def refined(self) -> Fit:
         """The index model, started from these directions."""

@@ -74,7 +74,10 @@ class Target(NamedTuple):
 
 
 def targets(fit: Fit) -> list[Target]:
-    predictor = Predictor.of(fit)
+    return targets_of(Predictor.of(fit.model, fit.smoother.forecast))
+
+
+def targets_of(predictor: Predictor) -> list[Target]:
     return [
         Target(j, name, predictor.classes(j) if predictor.is_label(j) else None)
         for j, name in enumerate(predictor.names)
@@ -141,8 +144,8 @@ def _squares(target: Target, forecast: Forecast, origin: Array, rows: Sample) ->
     return [weights.sum(), errors**2 @ weights, shifted @ weights, shifted**2 @ weights]
 
 
-def r_squared(fit: Fit) -> float | pd.Series:
-    """One less the share of the variance that is left in the residuals (Efron 1978)."""
+def r_squared(fit: Fit) -> Array:
+    """For each response: one less the share of its variance left in the residuals (Efron 1978)."""
     source = fit.model.source
     if Needs.CENSORING in source.needs:
         raise Unavailable(
@@ -150,13 +153,13 @@ def r_squared(fit: Fit) -> float | pd.Series:
             "the concordance."
         )
     forecast = fit.smoother.forecast
-    found = {}
+    found = []
     for target in targets(fit):
         origin = target.observed(forecast, source.resident)[:, :1]
         of_rows = partial(_squares, target, forecast, origin)
         size, left, sums, squares = source.total(of_rows)
-        found[target.name] = float(1 - left.sum() / (squares - sums**2 / size).sum())
-    return pd.Series(found, name="rsquared") if len(found) > 1 else found.popitem()[1]
+        found.append(1 - left.sum() / (squares - sums**2 / size).sum())
+    return np.array(found)
 
 
 def effective_df(fit: Fit) -> float:

@@ -1,9 +1,11 @@
 """Predictions for the fitted rows or for new ones, through the index model's smoother."""
 
+import os
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,12 +19,11 @@ from ..numerics.arrays import Array
 from ..numerics.student import critical_value
 from ..smooth.families import Multinomial
 from ..smooth.forecast import Forecast, Points
-from ..smooth.outcomes import Survival, Transformed
-from .fit import Fit
+from ..smooth.outcomes import Survival
+from .fit import Fit, Model
 from .reduction import index
 
-# The frames between a warning here and the line that asked for the prediction.
-_CALLER = 6
+_PACKAGE = (str(Path(__file__).parents[1]) + os.sep,)
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +51,7 @@ class Predictor:
     """All that prediction needs, and none of the fitted rows.
 
     `levels` holds each response's classes, or None for numbers. `reference` is the index model's
-    forecast, where that of another method needs it for the error of its directions.
+    forecast, from which another method takes the interval for a mean.
     """
 
     recipe: Recipe
@@ -64,18 +65,18 @@ class Predictor:
     reference: Forecast | None = None
 
     @classmethod
-    def of(cls, fit: Fit) -> Predictor:
-        design = fit.model.design
+    def of(cls, model: Model, forecast: Forecast) -> Predictor:
+        design = model.design
         responses = design.formula.responses
         return cls(
             design.recipe,
-            fit.model.active,
-            fit.smoother.forecast,
+            model.active,
+            forecast,
             [factor.label for factor in responses],
             [design.recipe.levels.get(factor) for factor in responses],
             design.group_levels,
             design.group_name,
-            fit.model.source.n_units,
+            model.source.free_units,
         )
 
     def answer(self, question: Callable[[Cases], Any], group: Any, data: Any) -> Any:
@@ -102,7 +103,7 @@ class Predictor:
                 f"{count:,} of {len(frame):,} rows lie beyond the fitted range of an index. Their "
                 "predictions continue the trend at its edge."
             )
-            warnings.warn(message, SDRWarning, stacklevel=_CALLER)
+            warnings.warn(message, SDRWarning, skip_file_prefixes=_PACKAGE)
         return Cases(points, known, frame.index)
 
     def _group_codes(self, frame: Frame, group: Any) -> Array | None:
@@ -187,19 +188,16 @@ class Predictor:
         return critical_value(self.n_units, level)
 
     def observation_interval(self, cases: Cases, level: float) -> pd.DataFrame:
-        """Far from the data no residual shows the error of the prediction itself, so the interval
-        takes in that of the mean."""
         self._require_numbers("quantiles")
-        forecast = self.forecast
-        ends = 0.5 + np.array([-level, level]) / 2
+        return self._intervals(cases, partial(self._observation_bounds, cases.points, level))
 
+    def _observation_bounds(self, points: Points, level: float, response: int) -> Array:
+        return self.forecast.for_new_rows(points, level, response)
+
+    def _intervals(self, cases: Cases, bounds: Callable[[int], Array]) -> pd.DataFrame:
         def of(response: int) -> pd.DataFrame:
-            outcome = forecast.outcomes[response]
-            bounds = forecast.apply(partial(outcome.quantiles, levels=ends), cases.points, response)
-            if isinstance(outcome, Transformed):
-                lower, upper = forecast.band(cases.points, self._critical(level), response)
-                bounds = np.array([np.minimum(bounds[0], lower), np.maximum(bounds[1], upper)])
-            return cases.frame(outcome.known(bounds), ["lower", "upper"])
+            known = self.forecast.outcomes[response].known(bounds(response))
+            return cases.frame(known, ["lower", "upper"])
 
         return self._by_response(of)
 
@@ -207,15 +205,10 @@ class Predictor:
         """For two classes, it is for the probability of the second."""
         if any(self.is_label(j) and len(self.classes(j)) > 2 for j in range(len(self.names))):  # type: ignore[arg-type]
             self._require_numbers("mean")
-        critical = self._critical(level)
+        return self._intervals(cases, partial(self._mean_bounds, cases.points, level))
 
-        def of(response: int) -> pd.DataFrame:
-            lower, upper = (self.reference or self.forecast).band(cases.points, critical, response)
-            own = self.forecast.expected(cases.points, response)
-            bounds = np.array([np.minimum(lower, own), np.maximum(upper, own)])
-            return cases.frame(self.forecast.outcomes[response].known(bounds), ["lower", "upper"])
-
-        return self._by_response(of)
+    def _mean_bounds(self, points: Points, level: float, response: int) -> Array:
+        return (self.reference or self.forecast).band(points, self._critical(level), response)
 
     def survival(self, cases: Cases, times: Array, labels: Any) -> pd.DataFrame:
         outcome = self.forecast.outcomes[0]

@@ -13,10 +13,10 @@ from ..inference.dimension import index_table
 from ..inference.gcm.test import obstacle, robust_test
 from ..inference.requirements import INDEPENDENT, INDEX_MODEL, Requirement, available
 from ..methods.protocols import Columns, PermutesTerms, TestsTerms
-from ..numerics.arrays import Array
 from ..sample.needs import Needs
 from .fit import Model
-from .terms import columns_of, containing, extending, with_relatives
+from .index_test import index_pvalues
+from .terms import columns_of, containing, extending
 
 COORDINATE_TESTS = {
     "index": INDEX_MODEL,
@@ -75,21 +75,21 @@ class CoordinateTest:
         """Test each set of terms. One whose columns were all set aside gets no p-value."""
         hypotheses = columns_of(model, sets)
         used = [i for i, columns in enumerate(hypotheses) if len(columns)]
-        found = self._run(model, [hypotheses[i] for i in used]) if used else {}
+        found = self._run(model, [sets[i] for i in used]) if used else {}
         table = pd.DataFrame(found or {"statistic": [], "pvalue": []}, used).reindex(
             range(len(sets))
         )
         return table.set_axis(pd.Index(labels, name="term"))
 
-    def _run(self, model: Model, hypotheses: list[Array]) -> Columns:
+    def _run(self, model: Model, sets: list[list[int]]) -> Columns:
+        hypotheses = columns_of(model, sets)
         method = model.method
         source = model.source
         others = available(COORDINATE_TESTS, method, source)
         advice = f"Use test={' or '.join(map(repr, others))}." if others else "Use fewer terms."
         COORDINATE_TESTS[self.name].check(f"{self.name} coordinate test", method, source, advice)
         if self.name == "index":
-            tested = with_relatives(model, hypotheses)
-            return index_table(model.analysis.term_pvalues(tested).tolist())
+            return index_table(index_pvalues(model, sets))
         if self.name == "robust":
             return robust_test(source, hypotheses)
         if self.name == "permutation":

@@ -110,3 +110,12 @@ def inverse_gaps(eigenvalues: Array, d: int) -> Array:
     """
     gaps = eigenvalues[:d, None] - eigenvalues[d:]
     return 1 / np.where(gaps != 0, gaps, np.inf)
+
+
+def residual(values: Array, controls: Array, weights: Array) -> Array:
+    """What weighted least squares on the `controls` (m, rows) leaves of `values` (k, rows)."""
+    root = np.sqrt(weights)
+    design = controls * root
+    lengths = np.linalg.norm(design, axis=1, keepdims=True) + 1e-300
+    slopes = np.linalg.lstsq((design / lengths).T, (values * root).T, rcond=ALIASED**0.5)[0]
+    return values - (slopes / lengths).T @ controls

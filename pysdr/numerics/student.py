@@ -18,16 +18,25 @@ def critical_value(units: int, level: float) -> float:
     return float(stdtrit(max(units - 1, 1), 0.5 + level / 2))
 
 
-def two_sided_pvalue(units: int, estimate: Array, std_error: Array) -> Array:
-    return 2 * stdtr(max(units - 1, 1), -np.abs(estimate) / (std_error + 1e-300))
+def _known(dfs: Array) -> Array:
+    """NaN where there are too few."""
+    return np.where(dfs >= _LEAST_DF, dfs, np.nan)
+
+
+def t_critical(dfs: Array, level: float) -> Array:
+    return stdtrit(_known(dfs), 0.5 + level / 2)
+
+
+def t_pvalue(estimate: Array, std_error: Array, dfs: Array) -> Array:
+    return 2 * stdtr(_known(dfs), -np.abs(estimate) / (std_error + 1e-300))
 
 
 def t_table(summaries: Sequence[Array] | Array, level: float) -> Array:
     """(estimates, `COLUMNS`), from the estimates, their errors and their degrees of freedom."""
     estimate, std_error, df = summaries
     std_error = np.where(df >= _LEAST_DF, std_error, np.nan)
-    margin = stdtrit(df, 0.5 + level / 2) * std_error
-    pvalue = 2 * stdtr(df, -np.abs(estimate) / (std_error + 1e-300))
+    margin = t_critical(df, level) * std_error
+    pvalue = t_pvalue(estimate, std_error, df)
     # Adding zero turns -0.0 into 0.0.
     return np.transpose([estimate + 0.0, std_error, estimate - margin, estimate + margin, pvalue])
 

@@ -28,7 +28,7 @@ def panels(
     fit: Fit, level: float | None, terms: str | Iterable[str] | None
 ) -> tuple[list[CurvePanel], str]:
     """A panel for each response and variable, and the note that goes with them."""
-    averages = Averages(fit)
+    averages = Averages(fit.model, fit.for_inference)
     names, note = _chosen(fit, averages.names, terms)
     if not fit.model.has_analysis:
         level = None
@@ -65,7 +65,7 @@ def _chosen(fit: Fit, every: list[str], terms: str | Iterable[str] | None) -> tu
 
 
 def _panel(averages: Averages, name: str, target: Target, table: pd.DataFrame) -> CurvePanel:
-    model = averages.fit.model
+    model = averages.model
     parts = [table.loc[label] for label in target.labels]
     observed = averages.values(name)
     is_time = Needs.CENSORING in model.source.needs

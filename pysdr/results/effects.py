@@ -1,16 +1,16 @@
 """Average marginal effects, as a table."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import pandas as pd
 
 from .. import checks
 from ..display.text import Page, Report, Table
+from ..estimates import EffectEstimates, TabulatedEffects
 from ..model.effects import MarginalEffects
 from ..model.fit import Fit
-from ..numerics.arrays import Array
 from ..numerics.student import COLUMNS, t_table
-from ..storage.version_1 import effect_columns
+from .arguments import LEVEL
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -27,8 +27,12 @@ class Effects(Report):
     table: pd.DataFrame
     facts: dict[str, str]
     notes: tuple[str, ...]
-    _summaries: Array | None = None
-    """Those of `MarginalEffects`, from which `at_level` makes the table again."""
+
+    @classmethod
+    def of(cls, found: TabulatedEffects, level: float) -> Effects:
+        table = found.table(level)
+        intervals = {"Intervals": f"{100 * level:g}%"} if table["std_error"].notna().any() else {}
+        return cls(table, found.facts | intervals, found.notes)
 
     def _page(self) -> Page:
         table = self.table.dropna(axis="columns", how="all")
@@ -40,12 +44,12 @@ class Effects(Report):
         return Page("Average marginal effects", self.facts, tables, self.notes)
 
 
-def effects(fit: Fit, level: float, horizon: float | None) -> Effects:
-    found = MarginalEffects.of(fit, horizon)
+def estimate_effects(fit: Fit, horizon: float | None) -> EffectEstimates:
+    found = MarginalEffects.of(fit.model, fit.for_inference, horizon)
     averages = found.averages
     source = fit.model.source
     index, summaries = found.summaries()
-    table = pd.DataFrame(t_table(summaries, level), index, COLUMNS)
+    table = pd.DataFrame(t_table(summaries, LEVEL), index, COLUMNS)
     outcomes = checks.listing(averages.outputs)
     rows = f"{source.n_rows:,} rows"
     if len(averages.rows) < source.n_rows:
@@ -55,30 +59,12 @@ def effects(fit: Fit, level: float, horizon: float | None) -> Effects:
     if found.horizon is not None:
         outcomes = f"the mean of {outcomes}, restricted to a horizon of {found.horizon:g}"
     facts = {"Effect on": outcomes, "Averaged over": rows}
-    if fit.model.has_analysis:
-        facts |= _level_fact(level)
     if len(averages.outputs) == 1:
         table = table.droplevel(0)
-    return Effects(table, facts, _notes(found, table), summaries)
+    return EffectEstimates(table.index, summaries, facts, _notes(fit, found, table))
 
 
-def at_level(found: Effects, units: int, level: float) -> Effects:
-    """The same effects with other intervals, for which no rows are needed."""
-    assert found._summaries is not None
-    if len(found._summaries) == 3:
-        columns = t_table(found._summaries, level)
-    else:
-        columns = effect_columns(found._summaries, units, level)
-    table = pd.DataFrame(columns, found.table.index.copy(), COLUMNS)
-    return replace(found, table=table, facts=found.facts | _level_fact(level))
-
-
-def _level_fact(level: float) -> dict[str, str]:
-    return {"Intervals": f"{100 * level:g}%"}
-
-
-def _notes(found: MarginalEffects, table: pd.DataFrame) -> tuple[str, ...]:
-    fit = found.fit
+def _notes(fit: Fit, found: MarginalEffects, table: pd.DataFrame) -> tuple[str, ...]:
     averages = found.averages
     notes = [
         "An effect is the change per unit of a number, or from a factor's first level, with the "

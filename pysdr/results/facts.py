@@ -1,8 +1,9 @@
 """What was fitted to which rows, in words: the head of a summary."""
 
+import numpy as np
+
 from .. import checks
 from ..model.fit import Fit, Model
-from ..model.reduction import by_row
 from ..sample.needs import Needs
 
 # About ten lines of a summary.
@@ -40,8 +41,16 @@ def _observations(model: Model) -> str:
     used = f"{source.n:,}"
     if source.n != design.n_rows:
         used = f"{design.n_rows:,} rows, whose weights total {source.n:,}"
+    given = design.request.per_row
     if Needs.CLUSTERS in source.needs:
-        used += f", in {source.n_units:,} clusters{named('cluster')}"
+        kind, argument = (
+            ("clusters", "cluster") if "cluster" in given else ("blocks of time", "time")
+        )
+        used += f", in {source.n_units:,} {kind}{named(argument)}"
+    if "strata" in given:
+        strata = source.stored.strata
+        assert strata is not None
+        used += f", from {len(np.unique(strata)):,} strata{named('strata')}"
     if Needs.SAMPLING_WEIGHTS in source.needs:
         used += f", with sampling weights{named('sampling_weights')}"
     parts = [used]
@@ -81,10 +90,7 @@ def _far_rows(fit: Fit) -> dict[str, str]:
     aside = fit.estimate.by_row.get("set aside")
     if aside is None or not aside.any():
         return {}
-    assert fit.model.design.index is not None
-    labels = fit.model.design.index[by_row(fit, aside)]
-    text = f"{len(labels):,}, far out in the predictors: {checks.listing(labels)}"
-    return {"Rows set aside": text}
+    return {"Rows set aside": f"{aside.sum():,}, far out in the predictors (see the fit's rows)"}
 
 
 def _d(fit: Fit) -> str:

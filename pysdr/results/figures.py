@@ -107,10 +107,12 @@ def _loadings(canvas: Canvas, request: Request) -> None:
         plots.loadings(canvas, standardised(fit))
         return
     shown = largest(fit, plots.MOST_LOADINGS)
-    table = request.loadings.table(request.level, True, shown).reindex(fit.loading_index)
-    bounds = table[["lower", "upper"]].to_numpy().reshape(fit.d, -1, 2).T
-    note = f"Bars are {100 * request.level:g}% confidence intervals."
-    plots.loadings(canvas, standardised(fit), bounds, note)
+    table = request.loadings.parameters.table(request.level, True, shown).reindex(fit.loading_index)
+    by_loading = {name: values.to_numpy().reshape(fit.d, -1).T for name, values in table.items()}
+    bounds = np.array([by_loading["lower"], by_loading["upper"]])
+    note = f"Bars are {100 * request.level:g}% confidence intervals"
+    note += "." if fit.index_fit else " for the index model's loadings, which are the ticks."
+    plots.loadings(canvas, standardised(fit), bounds, note, by_loading.get("refined"))
 
 
 def _pairs(canvas: Canvas, request: Request) -> None:

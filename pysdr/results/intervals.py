@@ -35,7 +35,11 @@ def caveats(fit: Fit, resampled: bool = False) -> tuple[str, ...]:
             "The intervals show how this method's directions vary, but not their bias, so they "
             "may not cover the truth."
         )
-        return (f"{caveat} conf_int() allows for it." if fit.model.has_analysis else caveat,)
+        return (
+            f"{caveat} conf_int() with no resamples has those of the index model."
+            if fit.model.has_analysis
+            else caveat,
+        )
     return ()
 
 

@@ -39,7 +39,8 @@ def link(fit: Fit, formula: str | None, family: str | None, caller: Mapping[str,
         facts["Classes"] = checks.listing(f"{x} = {k}" for k, x in enumerate(regression.classes))
     facts["Observations"] = f"{sample.n:,}"
     if sample.units is not None:
-        facts["Standard errors"] = f"by cluster, of which there are {sample.n_units:,}"
+        unit = "cluster" if "cluster" in design.request.per_row else "block of time"
+        facts["Standard errors"] = f"by {unit}, of which there are {sample.n_units:,}"
     elif sample.weight_kind == "sampling":
         facts["Standard errors"] = "sandwich, with sampling weights"
     used = variables_of(design.formula.every_factor)

@@ -1,11 +1,12 @@
 """The object that `sdr()` and `load()` return: its members, each with its documentation.
 
-The length of this file is that of the docstrings. The answers come from `computed`, or for a saved
-fit from `record`, and from a module for each report.
+The length of this file is that of the docstrings. The answers come from the `Estimates`, which
+hold no row, and from a module for each report.
 """
 
 import warnings
 from collections.abc import Iterable
+from copy import deepcopy
 from dataclasses import replace
 from os import PathLike
 from typing import Any
@@ -14,24 +15,27 @@ import pandas as pd
 lazy from matplotlib.figure import Figure
 
 from .. import checks
-from ..errors import SDRWarning
+from ..errors import SDRWarning, Unavailable
+from ..estimates import NEEDS_ROWS, Estimates
 from ..model import building, goodness, reduction
 from ..model.fit import Fit
 from ..model.steps import Neighbours, read_scope, refitted, stepwise
 from ..numerics.arrays import Array
-from . import hypotheses, predictions, record_file
-from .arguments import Rng, caller, confidence
+from ..numerics.student import COLUMNS
+from ..parts import Part
+from . import hypotheses, predictions
+from .arguments import LEVEL, Rng, caller, confidence
 from .choice import DimensionChoice
 from .computed import Computed, require_directions
-from .effects import Effects
+from .effects import Effects, estimate_effects
 from .elimination import Elimination, eliminate
 from .hypotheses import HypothesisTest
 from .influence import Influence, influence
-from .intervals import Bootstrap
+from .intervals import Bootstrap, caveats
 from .link import Link, link
-from .record import Answers, Record
 from .steps import Steps, add1, steps_of
 from .summary import Summary
+lazy from ..storage import fits
 lazy from . import figures
 
 
@@ -41,64 +45,80 @@ class SDRResults:
     Methods that resample take `n_resamples`, and `rng`, which defaults to the fit's seed.
     """
 
-    def __init__(self, fit: Fit | Record) -> None:
-        self._answers: Answers = Computed(fit) if isinstance(fit, Fit) else fit
+    def __init__(self, fit: Fit | Estimates) -> None:
+        self._with_rows = Computed(fit) if isinstance(fit, Fit) else None
+        self._part: Part[Any] = (
+            Part(self._with_rows.estimates) if self._with_rows else Part.known(fit)
+        )
 
     def __repr__(self) -> str:
         return f"<SDRResults: {self.formula}, method={self.method!r}, d={self.d}, nobs={self.nobs}>"
 
     @property
+    def _estimates(self) -> Estimates:
+        return self._part.value
+
+    @property
     def _computed(self) -> Computed:
         """For what needs the fitted rows, which a saved fit refuses."""
-        return self._answers.with_rows()
+        if self._with_rows is None:
+            raise Unavailable(NEEDS_ROWS)
+        return self._with_rows
 
     @property
     def _fit(self) -> Fit:
         return self._computed.fit
 
+    def _unless(self, data: Any) -> Fit | None:
+        """The fit, whose rows stand in where no `data` are given."""
+        return self._fit if data is None else None
+
+    def _predicted(self, data: Any, group: Any, question: predictions.Question) -> Any:
+        return predictions.predicted(self._estimates, self._unless(data), data, group, question)
+
     def _by_direction(self, loadings: Array) -> pd.DataFrame:
-        answers = self._answers
-        return pd.DataFrame(loadings, answers.columns, answers.reducer.names, copy=True)
+        estimates = self._estimates
+        return pd.DataFrame(loadings, estimates.columns, estimates.reducer.names, copy=True)
 
     @property
     def formula(self) -> str:
         """The formula, as fitted."""
-        return self._answers.reducer.recipe.formula.text
+        return self._estimates.reducer.recipe.formula.text
 
     @property
     def terms(self) -> list[str]:
         """The terms of the right side."""
-        return [term.label for term in self._answers.reducer.recipe.formula.terms]
+        return [term.label for term in self._estimates.reducer.recipe.formula.terms]
 
     @property
     def method(self) -> str:
         """The name of the method."""
-        return self._answers.method
+        return self._estimates.method
 
     @property
     def d(self) -> int:
         """The number of directions."""
-        return len(self._answers.reducer.names)
+        return len(self._estimates.reducer.names)
 
     @property
     def nobs(self) -> int:
         """The number of rows used, each counted as often as its weight."""
-        return self._answers.nobs
+        return self._estimates.nobs
 
     @property
     def directions(self) -> pd.DataFrame:
         """Predictor columns by directions: unit length, largest standardised loading positive."""
-        return self._by_direction(self._answers.reducer.directions)
+        return self._by_direction(self._estimates.reducer.directions)
 
     @property
     def standardised_directions(self) -> pd.DataFrame:
         """The directions for predictors of unit variance, whose loadings can be compared."""
-        return self._by_direction(self._answers.standardised)
+        return self._by_direction(self._estimates.standardised)
 
     @property
     def eigenvalues(self) -> pd.Series | None:
         """All eigenvalues of the kernel matrix, largest in size first; None if there is none."""
-        values = self._answers.eigenvalues
+        values = self._estimates.eigenvalues
         if values is None:
             return None
         names = [f"Dir{j + 1}" for j in range(len(values))]
@@ -107,12 +127,12 @@ class SDRResults:
     @property
     def set_aside(self) -> dict[str, str]:
         """The predictor columns that were not used, each "constant" or "aliased"."""
-        return dict(self._answers.set_aside)
+        return dict(self._estimates.set_aside)
 
     @property
     def details(self) -> dict[str, pd.DataFrame]:
         """The method's own tables, such as the clusters and their criterion."""
-        return {name: frame.copy() for name, frame in self._answers.details.items()}
+        return {name: frame.copy() for name, frame in self._estimates.details.value.items()}
 
     @property
     def rows(self) -> pd.DataFrame:
@@ -140,7 +160,7 @@ class SDRResults:
         >>> sdr("M ~ L + S", mussels, d=1).reduce(mussels.head(3)).shape
         (3, 1)
         """
-        return predictions.reduced(self._answers, data)
+        return predictions.reduced(self._estimates, self._unless(data), data)
 
     def predict(self, data: Any = None, *, group: Any = None) -> pd.Series | pd.DataFrame:
         """The mean of a numeric response, the likeliest class, or the median survival time.
@@ -166,7 +186,7 @@ class SDRResults:
         >>> fit.predict({"Ht": [190], "Wt": [85], "Bfat": [8]}).tolist()
         ['m']
         """
-        return predictions.predicted(self._answers, data, group, self._answers.predictor.predict)
+        return self._predicted(data, group, self._estimates.predictor.value.predict)
 
     def predict_proba(self, data: Any = None, *, group: Any = None) -> pd.DataFrame:
         """The probability of each class of a categorical response.
@@ -187,8 +207,8 @@ class SDRResults:
         >>> list(sdr("Sex ~ Ht + Wt", datasets.load_ais()).predict_proba())
         ['f', 'm']
         """
-        question = self._answers.predictor.probabilities
-        return predictions.predicted(self._answers, data, group, question)
+        question = self._estimates.predictor.value.probabilities
+        return self._predicted(data, group, question)
 
     def predict_quantile(
         self, data: Any = None, q: Any = 0.5, *, group: Any = None
@@ -214,8 +234,8 @@ class SDRResults:
         >>> sdr("M ~ L + S", mussels).predict_quantile(mussels.head(), [0.1, 0.9]).shape
         (5, 2)
         """
-        question = predictions.quantiles(self._answers, q)
-        return predictions.predicted(self._answers, data, group, question)
+        question = predictions.quantiles(self._estimates, q)
+        return self._predicted(data, group, question)
 
     def predict_interval(
         self, data: Any = None, level: float = 0.95, *, kind: str = "observation", group: Any = None
@@ -243,8 +263,8 @@ class SDRResults:
         >>> list(sdr("M ~ L + S", mussels).predict_interval(mussels.head(), 0.9))
         ['lower', 'upper']
         """
-        question = predictions.interval(self._answers, level, kind)
-        return predictions.predicted(self._answers, data, group, question)
+        question = predictions.interval(self._estimates, level, kind)
+        return self._predicted(data, group, question)
 
     def predict_survival(self, data: Any, times: Any, *, group: Any = None) -> pd.DataFrame:
         """The chance of lasting beyond each time, for a fit of `Surv(time, event)`.
@@ -268,13 +288,13 @@ class SDRResults:
         >>> sdr("Surv(M, seen) ~ L + S", mussels).predict_survival(mussels.head(), [10, 20]).shape
         (5, 2)
         """
-        question = predictions.survival(self._answers, times)
-        return predictions.predicted(self._answers, data, group, question)
+        question = predictions.survival(self._estimates, times)
+        return self._predicted(data, group, question)
 
     @property
     def family(self) -> str:
         """The family of the index model, by which every method predicts."""
-        return self._answers.family
+        return self._estimates.family.value
 
     def refine(self) -> SDRResults:
         """The index model of the same rows, with these directions among its starts.
@@ -423,9 +443,8 @@ class SDRResults:
     ) -> pd.DataFrame:
         """Confidence intervals for the loadings, and for any covariates.
 
-        They come from the index model. For another method they reach from its estimate across
-        that model's interval, and so allow for its bias. With d > 1 they are for the vector in
-        the true subspace nearest each fitted direction.
+        They come from the index model: for another method they are those of `refined` in `tidy`.
+        With d > 1 they are for the vector in the true subspace nearest each fitted direction.
 
         Parameters
         ----------
@@ -437,8 +456,8 @@ class SDRResults:
             For `standardised_directions`. Unit length ties the loadings together, so one poorly
             known loading on a predictor in small units widens them all; this avoids that.
         n_resamples, rng : optional
-            With either, the intervals also span those of `bootstrap`. A fit with a penalty has
-            only those.
+            With either, the loadings' intervals are those of `bootstrap`, as they are wherever
+            the rows are too few for the index model.
 
         Returns
         -------
@@ -453,27 +472,35 @@ class SDRResults:
         """
         level = confidence(level, alpha)
         checks.flag("standardised", standardised)
-        table = self._answers.conf_int(level, standardised, n_resamples, rng)
-        for caveat in self._answers.caveats:
+        estimates = self._estimates
+        if estimates.parameters.estimates().empty:
+            require_directions(self.d)
+        is_asked = n_resamples is not None or rng is not None
+        if is_asked or (self._with_rows and not self._fit.model.has_analysis):
+            resampled = self.bootstrap(n_resamples=n_resamples, rng=rng)
+            table = resampled.conf_int(level, standardised=standardised)
+            cautions = caveats(self._fit, resampled=True)
+        else:
+            table = estimates.parameters.table(level, standardised)[["lower", "upper"]]
+            cautions = tuple(estimates.caveats)
+        for caveat in cautions:
             warnings.warn(caveat, SDRWarning, stacklevel=2)
         return table
 
     @property
     def params(self) -> pd.Series:
         """The loadings and any covariates' coefficients, by (direction, column)."""
-        return self._answers.params()
+        return self._estimates.parameters.estimates()
 
     @property
     def bse(self) -> pd.Series:
-        """The standard errors of `params`. For another method they include its bias."""
-        self._answers.require_errors("std_error")
-        return self.tidy()["std_error"]
+        """The standard errors of `params`; for another method, those of `refined` in `tidy`."""
+        return self._estimates.parameters.table(LEVEL)["std_error"]
 
     @property
     def pvalues(self) -> pd.Series:
-        """Tests that each of `params` is zero. A loading's is never below that of its term."""
-        self._answers.require_errors("pvalue")
-        return self.tidy()["pvalue"]
+        """Wald's tests that each of `params` is zero, or for another method each of `refined`."""
+        return self._estimates.parameters.table(LEVEL)["pvalue"]
 
     def tidy(self, level: float = 0.95) -> pd.DataFrame:
         """`params`, `bse`, `conf_int()` and `pvalues` in one frame.
@@ -486,8 +513,9 @@ class SDRResults:
         Returns
         -------
         DataFrame
-            `estimate`, `std_error`, `lower`, `upper` and `pvalue`, by (direction, column). With
-            too few rows for the index model, all but the first are NaN.
+            `estimate`, `std_error`, `lower`, `upper` and `pvalue`, by (direction, column). Another
+            method also has `refined`, the index model's loading, to which the last four belong.
+            With too few rows for that model, all but the first are NaN.
 
         Examples
         --------
@@ -495,7 +523,11 @@ class SDRResults:
         >>> sdr("M ~ L + S", datasets.load_mussels(), d=1).tidy().shape
         (2, 5)
         """
-        return self._answers.tidy(confidence(level))
+        level = confidence(level)
+        parameters = self._estimates.parameters
+        if not parameters.has_errors:
+            return parameters.estimates().to_frame().reindex(columns=COLUMNS)
+        return parameters.table(level)
 
     def effects(self, level: float = 0.95, *, horizon: float | None = None) -> Effects:
         """Each original predictor's average marginal effect, in the response's units.
@@ -524,7 +556,10 @@ class SDRResults:
         >>> sdr("M ~ log(L) + S + I(S^2)", datasets.load_mussels()).effects().table.index.tolist()
         ['L', 'S']
         """
-        return self._answers.effects(confidence(level), horizon)
+        level = confidence(level)
+        if horizon is None:
+            return Effects.of(self._estimates.effects.value, level)
+        return Effects.of(estimate_effects(self._fit, horizon), level)
 
     @property
     def fittedvalues(self) -> pd.Series | pd.DataFrame:
@@ -540,27 +575,30 @@ class SDRResults:
     @property
     def rsquared(self) -> float | pd.Series:
         """One less the share of each response's variance that is left in `resid`."""
-        return self._answers.rsquared()
+        values = self._estimates.r_squared.value
+        if len(values) == 1:
+            return float(values[0])
+        return pd.Series(values, self._estimates.predictor.value.names, name="rsquared", copy=True)
 
     @property
     def llf(self) -> float:
         """The log-likelihood of the smooth functions of this fit's indices."""
-        return self._answers.criteria["llf"]
+        return self._estimates.criteria.value["llf"]
 
     @property
     def effective_df(self) -> float:
         """The parameters that `aic` and `bic` count: the smooth functions' and the directions'."""
-        return self._answers.criteria["effective_df"]
+        return self._estimates.criteria.value["effective_df"]
 
     @property
     def aic(self) -> float:
         """-2 `llf` + 2 `effective_df`."""
-        return self._answers.criteria["aic"]
+        return self._estimates.criteria.value["aic"]
 
     @property
     def bic(self) -> float:
         """-2 `llf` + `effective_df` times the log of the number of observations, or of clusters."""
-        return self._answers.criteria["bic"]
+        return self._estimates.criteria.value["bic"]
 
     def summary(
         self, *, test: str = "index", n_resamples: int | None = None, rng: Rng = None
@@ -587,7 +625,9 @@ class SDRResults:
         >>> fit.summary().tables[0].index.tolist()
         ['L', 'S']
         """
-        return self._answers.summary(test, n_resamples, rng)
+        if (test, n_resamples, rng) == ("index", None, None):
+            return Summary(deepcopy(self._estimates.summary.value))
+        return Summary(self._computed.summary(test, n_resamples, rng))
 
     def coordinate_test(
         self,
@@ -890,4 +930,4 @@ class SDRResults:
         >>> with tempfile.TemporaryDirectory() as folder:
         ...     sdr("M ~ L + S", datasets.load_mussels()).save(f"{folder}/mussels.sdr")
         """
-        record_file.write(Record.of(self._answers), path)
+        fits.write(self._estimates, path)

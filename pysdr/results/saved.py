@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping
 from os import PathLike
 from typing import Any
 
-from . import record_file
 from .results import SDRResults
+lazy from ..storage import fits
 
 
 def load(
@@ -37,4 +37,4 @@ def load(
     >>> saved.predict_interval(mussels.head()).shape
     (5, 2)
     """
-    return SDRResults(record_file.read(path, functions))
+    return SDRResults(fits.read(path, functions))

@@ -90,7 +90,7 @@ class Scene:
     @property
     def critical(self) -> float:
         assert self.level is not None
-        return critical_value(self.fit.model.source.n_units, self.level)
+        return critical_value(self.fit.model.source.free_units, self.level)
 
     @property
     def tails(self) -> Array:

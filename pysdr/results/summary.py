@@ -14,10 +14,14 @@ from ..inference.dimension import LEVEL
 from ..inference.selection import select
 from ..methods.protocols import Detail
 from ..model.fit import Fit, normalise, unit
-from ..model.loadings import COVARIATES, Loadings
+from ..model.loadings import Loadings
+from ..model.parameters import COVARIATES
+from ..model.serial import serial_correlation
 from ..model.term_tests import CoordinateTest
 from ..numerics.arrays import Array
+from ..numerics.student import COLUMNS
 from ..smooth.families import Family
+from . import arguments
 from .choice import DimensionChoice
 from .facts import facts
 from .hypotheses import coordinate_test, shown
@@ -52,15 +56,15 @@ class Summary(Report):
         return self.page
 
 
-def summarise(loadings: Loadings, test: CoordinateTest) -> Summary:
+def summarise(loadings: Loadings, test: CoordinateTest) -> Page:
     fit = loadings.fit
     agreement, caution = _agreement(fit)
     parts = [_estimates(loadings), _term_tests(fit, test), _evidence(fit), (_own_tables(fit), [])]
     tables = [table for own, _ in parts for table in own]
-    notes = [*fit.selection_notes, *fit.estimate.notes, *caution]
+    notes = [*fit.selection_notes, *fit.estimate.notes, *caution, *_serial_correlation(fit)]
     notes += [note for _, own in parts for note in own]
     title = f"Sufficient dimension reduction: {fit.model.method.info.title}"
-    return Summary(Page(title, facts(fit) | agreement, tables, notes))
+    return Page(title, facts(fit) | agreement, tables, notes)
 
 
 def standardised(fit: Fit) -> pd.DataFrame:
@@ -118,6 +122,17 @@ def _agreement(fit: Fit) -> tuple[dict[str, str], list[str]]:
     return {"Agreement": fact}, [caution] if correlations.min() < _CLOSE else []
 
 
+def _serial_correlation(fit: Fit) -> list[str]:
+    found = serial_correlation(fit)
+    if found is None:
+        return []
+    return [
+        f"The residuals of neighbouring rows are correlated (by {found:.2f}), so the standard "
+        "errors and p-values may be far too small. If the rows are in order of time, give time=; "
+        "if they come in groups, give cluster=."
+    ]
+
+
 def _columns_shown(fit: Fit) -> tuple[Array, str]:
     """Mark the columns whose loadings are shown, and say which they are unless they are all."""
     model = fit.model
@@ -137,7 +152,7 @@ def _bare_estimates(loadings: Loadings) -> Part:
     title = f"Loadings, as they are and standardised (std){which}"
     tables = [_table(title, frame[marked], _sizes(fit)[marked])] if fit.d else []
     if fit.model.design.covariate_columns:
-        estimates = loadings.estimates.loc[COVARIATES].to_frame()
+        estimates = loadings.parameters.estimates().loc[COVARIATES].to_frame()
         tables.append(_table(_covariate_title(fit.smoother.model.families), estimates))
     return tables, []
 
@@ -151,7 +166,7 @@ def _estimates(loadings: Loadings) -> Part:
     marked, which = _columns_shown(fit)
     scaled = standardised(fit)[marked]
     sizes = _sizes(fit)[marked]
-    table = loadings.table(shown=marked)
+    table = loadings.parameters.table(arguments.LEVEL, shown=marked)
     tables = []
     for name in fit.direction_names:
         frame = table.loc[name].drop(columns="pvalue")
@@ -159,17 +174,17 @@ def _estimates(loadings: Loadings) -> Part:
         tables.append(_table(f"Loadings of {name}, with 95% intervals{which}", frame, sizes))
     if model.design.covariate_columns:
         title = f"{_covariate_title(model.analysis.families)}, with 95% intervals"
-        tables.append(_table(title, table.loc[COVARIATES]))
+        tables.append(_table(title, table.loc[COVARIATES, COLUMNS]))
         if (tests := loadings.covariate_tests())["df"].max() > 1:
             tables.append(_table("Wald test of each covariate term", tests))
     notes = fit.model.code_notes + _collinearity(fit) + _covariate_scale(fit)
     if fit.d and not fit.index_fit:
         notes.append(
-            "Standard errors and intervals come from the index model, and widen to allow for this "
-            "method's difference from it."
+            "The estimate is this method's. The standard error and the interval belong to the "
+            "index model's loading, shown as refined."
         )
-    if any((one.frame.filter(["lower", "upper"]) == 0).any(axis=None) for one in tables):
-        notes.append("An interval is stretched to reach zero if its term is not significant.")
+    if table["std_error"].isna().any():
+        notes.append("There is no error where one row or cluster holds nearly all that is known.")
     return tables, notes + _cautions(fit)
 
 

@@ -28,7 +28,7 @@ _WORDS = {
     Needs.PARTITIONS: "a Dask frame",
     Needs.GROUPS: "group=",
     Needs.SAMPLING_WEIGHTS: "sampling_weights=",
-    Needs.CLUSTERS: "cluster=",
+    Needs.CLUSTERS: "cluster= or time=",
     Needs.CENSORING: "a censored response",
     Needs.COVARIATES: "covariates= or an offset",
 }

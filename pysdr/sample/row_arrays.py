@@ -10,6 +10,7 @@ import numpy as np
 from ..numerics.arrays import BLOCK_VALUES, Array, blocks
 from . import resampling
 from .slicing import renumber
+from .strata import Strata
 
 WeightKind = Literal["frequency", "sampling"]
 
@@ -20,6 +21,8 @@ _PER_ROW = (
     "groups",
     "slices",
     "units",
+    "strata",
+    "times",
     "events",
     "covariates",
     "offset",
@@ -43,6 +46,12 @@ class RowArrays:
     weight_kind: WeightKind = "frequency"
     units: Array | None = None
     """Codes 0, 1, ... of the independent units, if rows are not independent."""
+    strata: Array | None = None
+    """The code of each row's stratum, in a stratified survey."""
+    units_drawn: Array | None = None
+    """For each of those codes, how many units the survey drew."""
+    times: Array | None = None
+    """The rank of each row's time, if the units are blocks of time."""
     events: Array | None = None
     """For a right-censored response: whether each time was observed."""
     covariates: Array | None = None
@@ -80,6 +89,17 @@ class RowArrays:
     def unit_codes(self) -> Array:
         """The unit of each row, numbered as they first occur. Without `units`, each row is one."""
         return np.arange(len(self)) if self.units is None else resampling.by_first_row(self.units)
+
+    @property
+    def unit_strata(self) -> Strata | None:
+        """By the codes in `units`; without those, by row."""
+        if self.strata is None or self.units_drawn is None:
+            return None
+        if self.units is None:
+            return Strata(self.strata, self.units_drawn)
+        codes = np.zeros(self.units.max() + 1, np.intp)
+        codes[self.units] = self.strata
+        return Strata(codes, self.units_drawn)
 
     @cached_property
     def x(self) -> Array:

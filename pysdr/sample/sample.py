@@ -70,6 +70,11 @@ class Source(ABC):
         return self.n
 
     @property
+    def free_units(self) -> int:
+        """One more than the degrees of freedom that the units leave a variance."""
+        return self.n_units
+
+    @property
     def needs(self) -> Needs:
         """What a method, test or rule must allow for in these rows."""
         needs = self._carried
@@ -231,6 +236,17 @@ class Sample(RowArrays, Source):
         return self.n if self.units is None else int(np.count_nonzero(np.bincount(self.units)))
 
     @property
+    def free_units(self) -> int:
+        if (strata := self.unit_strata) is None:
+            return self.n_units
+        return round(strata.free_units(self.unit_copies))
+
+    @property
+    def unit_copies(self) -> Array:
+        """How many units each code in `units` stands for; without those, each row."""
+        return self.frequencies if self.units is None else 1.0 * (np.bincount(self.units) > 0)
+
+    @property
     def _carried(self) -> Needs:
         carried = {
             Needs.GROUPS: self.groups is not None,
@@ -349,7 +365,9 @@ class Sample(RowArrays, Source):
             return order
         sampling_weights = self.weights if self.weight_kind == "sampling" else None
         weakest_first = [
+            self.times,
             self.units,
+            self.strata,
             sampling_weights,
             *self.linear_part.T,
             *self._predictor_keys(),

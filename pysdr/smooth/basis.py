@@ -10,7 +10,8 @@ from .families import Family
 from .model import Model, Precisions, Smooth
 from .penalty import Penalty
 from .rows import Data, Rows
-from .spline import Compression, height_basis, spread_points, typical_radius
+from .sandwich import covariance_root
+from .spline import Compression, gridded, height_basis, spread_points, typical_radius
 from .state import State, inverted
 
 # The knots for each index grow as rows^(1/5), the usual rate for a penalised cubic spline, until
@@ -90,8 +91,9 @@ def nearest(zero: Evaluation, eta: Array, weights: Array) -> Model:
     return replace(model, smooths=tuple(smooths))
 
 
-def rebuilt(old: Evaluation, directions: Array, count: int) -> Model:
-    """A model with new directions and `count` new knots, whose functions are nearest the old."""
+def rebuilt(old: Evaluation, directions: Array, count: int, on_grid: bool = False) -> Model:
+    """A model with new directions and `count` new knots, whose functions are nearest the old.
+    Knots that may be kept go `on_grid`, so that none is a row's own indices."""
     rows = old.rows
     d = directions.shape[1]
     if d:
@@ -101,6 +103,8 @@ def rebuilt(old: Evaluation, directions: Array, count: int) -> Model:
     inputs = np.vstack([indices, rows.contrasts])
     count = int(min(count, _room(rows, old.model.n_locations)) + 1e-6) + len(rows.contrasts)
     knots = inputs[:, spread_points(inputs, rows.weights, count) if d else []].T
+    if on_grid:
+        knots = gridded(knots, d)
     fewer = len(knots) // _LOCATION_KNOTS_PER_SCALE_KNOT + len(inputs)
     bases = {False: height_basis(knots), True: height_basis(knots[:fewer])}
     linear = 1 + d + len(inputs) + len(rows.covariates)
@@ -161,6 +165,33 @@ def _design_effects(state: State) -> Array | float:
     return np.maximum([by_cluster[one].sum() / (by_row[one].sum() + 1e-300) for one in blocks], 1)
 
 
+def blurred(at: Evaluation) -> Model:
+    """The same functions, whose bends now pay for the error of the indices.
+
+    The directions can move each row onto a wiggle that suits its noise. Averaged over their error,
+    the log-likelihood loses half the variance that this gives eta, as in variational Bayes.
+    """
+    model = at.model
+    d = model.d
+    if not d * model.n_others:
+        return model
+    covariance = State(at).inverse[model.tangent, model.tangent]
+    root = covariance_root(np.einsum("aibi->ab", covariance.reshape((d, model.n_others) * 2)))
+    offsets = (root @ at.compression.points)[:, None] - (root @ model.knots[:, :d].T)[..., None]
+    kernel_slopes = 3 * at.distances * offsets
+    smooths = []
+    for smooth, information in zip(model.smooths, at.own_information, strict=True):
+        weights = information * at.rows.weights + 1e-300
+        slopes = smooth.height_basis.T @ kernel_slopes[:, : len(smooth.height_basis)]
+        slopes -= (slopes @ weights)[..., None] / weights.sum()
+        precisions, axes = np.linalg.eigh(((slopes * weights) @ slopes.mT).sum(axis=0))
+        trend, bends = np.split(smooth.coefficients, [smooth.linear])
+        basis = smooth.height_basis @ axes
+        coefficients = np.r_[trend, bends @ axes]
+        smooths.append(Smooth(smooth.is_scale, basis, coefficients, np.maximum(precisions, 0)))
+    return replace(model, smooths=tuple(smooths))
+
+
 def placed(model: Model, data: Data, least_knots: int = 0) -> State:
     """Choose the metric, the knots and the least scale afresh, on the rows of `data`."""
     at = Evaluation(model, data.resident)
@@ -168,7 +199,7 @@ def placed(model: Model, data: Data, least_knots: int = 0) -> State:
     families = tuple(
         one.floored(target, at.eta[own], weights) for one, target, own in at.responses()
     )
-    new = rebuilt(at, _stretched(at), max(knot_count(at.rows, model.d), least_knots))
-    return State.of(
-        replace(new, families=families, design_effects=_design_effects(State(at))), data
-    )
+    count = max(knot_count(at.rows, model.d), least_knots)
+    new = rebuilt(at, _stretched(at), count, on_grid=True)
+    new = replace(new, families=families, design_effects=_design_effects(State(at)))
+    return State.of(blurred(Evaluation(new, at.rows)), data)

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import chdtrc
 
 from ..numerics.arrays import Array
-from ..numerics.linalg import inverse_root
+from ..numerics.linalg import inverse_root, residual
 from .evaluation import Evaluation
 from .families import Multinomial
 from .rows import Data
@@ -21,8 +21,8 @@ from .state import State
 _FEW_CLUSTERS = 20
 
 WITHIN_CLUSTERS = (
-    "With so few clusters the tests of d have little power, so an index was kept on clear "
-    "evidence from within the clusters."
+    "With so few clusters or blocks of time the tests of d have little power, so an index was kept "
+    "on clear evidence from within them."
 )
 SEPARATED = (
     "The classes separate, which hides any further index from the tests of d, so an index was "
@@ -42,7 +42,18 @@ def within_few_clusters(data: Data) -> Data | None:
     largest = np.argsort(-sizes, kind="stable")[: 2 * _FEW_CLUSTERS]
     members = 1.0 * (largest[:, None] == rows.units)
     covariates = np.vstack([rows.covariates, members - rows.mean(members)])
-    return Data(replace(rows, units=None, covariates=covariates), data.layout)
+    return Data(replace(rows, units=None, strata=None, covariates=covariates), data.layout)
+
+
+def in_short_runs(data: Data, larger: State) -> Data:
+    """With units that are runs of times, as long as the residuals of a `larger` fit are
+    correlated: twice the factor by which that would raise the variance of a mean."""
+    times = data.resident.sample.times
+    assert times is not None
+    scores = np.bincount(times, larger.at.score[0] * data.resident.weights)
+    correlation = np.clip(scores[1:] @ scores[:-1] / (scores @ scores + 1e-300), 0, 0.999)
+    runs = (times * ((1 - correlation) / (1 + correlation) / 2)).astype(np.intp)
+    return replace(data, resident=replace(data.resident, units=runs, n_units=runs.max() + 1))
 
 
 def separates(state: State) -> bool:
@@ -56,10 +67,10 @@ def class_means_pvalue(at: Evaluation) -> float:
     """Li's (1991) test that the classes' means span no more dimensions than there are indices."""
     rows = at.rows
     root = np.sqrt(rows.weights)
-    given = np.vstack([np.ones(len(rows)), rows.contrasts, rows.covariates]) * root
+    given = np.vstack([np.ones(len(rows)), rows.contrasts, rows.covariates])
 
     def whitened(values: Array) -> Array:
-        left = values * root - np.linalg.lstsq(given.T, (values * root).T)[0].T @ given
+        left = residual(values, given, rows.weights) * root
         return inverse_root(left @ left.T / rows.size) @ left
 
     classes = whitened(np.arange(1, len(at.eta))[:, None] == rows.targets[0])

@@ -13,14 +13,17 @@ from .blending import LeastSquares, least_squares
 from .envelope import Envelope
 from .evaluation import Surface
 from .families import Categorical, Count, Family
-from .forecast import Forecast
+from .forecast import Forecast, Points
 from .model import Model
 from .ordered import Ordered
-from .outcomes import Blended, Classes, Counts, Numeric, Outcome, Survival
+from .outcomes import Blended, Classes, Counts, Numeric, Outcome, Survival, Transformed
 from .predictors import Coding
 from .residuals import Residuals
 from .rows import BLOCK_ROWS, Rows
 from .sandwich import Sandwich
+
+# An end of a range moves out by up to 4% of its distance from the mean.
+_STEPS_PER_DOUBLING = 16
 
 
 def calibrate(sandwich: Sandwich, coding: Coding, source: Source, optimism: float) -> Forecast:
@@ -52,23 +55,45 @@ def calibrate(sandwich: Sandwich, coding: Coding, source: Source, optimism: floa
     extended = replace(model, smooths=(*model.smooths, *(one.smooth for one in means)))
     surface = Surface(extended, at.inputs, at.rows.covariates, None)
     index_range, envelope = _extent(surface, at.rows.weights, coding, source)
+    eta_range = np.array([surface.eta.min(axis=1), surface.eta.max(axis=1)])
     errors = sandwich.errors_given_shapes
     # A share is estimated, so it carries its mean's variance and not its square (Morris 1983).
     of_means = [one.errors / np.sqrt(one.share) for one in means]
     coefficient_errors = block_diag(errors[:, : model.shapes.start], *of_means)
     errors = np.pad(errors, ((0, len(coefficient_errors) - len(errors)), (0, 0)))
-    return Forecast(
+    forecast = Forecast(
         coding=coding,
         model=extended,
         outcomes=tuple(outcomes),
         functions=tuple(functions),
         low=index_range[0],
         high=index_range[1],
-        scale_range=np.array([surface.eta.min(axis=1), surface.eta.max(axis=1)])[..., None],
+        scale_range=_rounded_out(eta_range[..., None], at.rows.mean(surface.eta)),
         coefficient_errors=coefficient_errors,
         direction_errors=model.direction_change(errors),
         envelope=envelope,
     )
+    return _with_leverages(forecast, at.rows)
+
+
+def _with_leverages(forecast: Forecast, rows: Rows) -> Forecast:
+    """A leverage of over 1 is that of a far row, and no part of what is typical."""
+    outcomes = list(forecast.outcomes)
+    for response, outcome in enumerate(outcomes):
+        if isinstance(outcome, Transformed):
+            leverages = np.minimum(forecast.leverages(Points.of(rows.sample), response), 1)
+            outcomes[response] = replace(
+                outcome, typical_leverage=rows.mean(leverages[None]).item()
+            )
+    return replace(forecast, outcomes=tuple(outcomes))
+
+
+def _rounded_out(ends: Array, centre: Array) -> Array:
+    """A range (2, k, 1), whose exact ends would each be a function of one row's values."""
+    steps = np.log2(np.abs(ends - centre) + 1e-300) * _STEPS_PER_DOUBLING
+    # Pi keeps round numbers off the boundaries, where rounding error would tip them.
+    distances = 2 ** ((np.ceil(steps - np.pi) + np.pi) / _STEPS_PER_DOUBLING)
+    return centre + np.array([-distances[0], distances[1]])
 
 
 def _extent(
@@ -80,7 +105,10 @@ def _extent(
     design = np.vstack([np.ones(len(weights)), surface.inputs])
     trends = np.linalg.lstsq((design * root).T, (surface.smooth_values * root).T)[0][1:].T
     ranges = source.range_of(partial(_indices_trends_and_values, model, coding, trends))
-    parts = np.split(ranges[..., None], [model.d, model.d + len(trends)], axis=1)
+    inputs = surface.inputs
+    values = np.vstack([inputs[: model.d], trends @ inputs, surface.smooth_values])
+    ranges = _rounded_out(ranges[..., None], (values @ weights / weights.sum())[:, None])
+    parts = np.split(ranges, [model.d, model.d + len(trends)], axis=1)
     index_range, trend_range, value_range = parts
     return index_range, Envelope(trends, trend_range, value_range)
 

@@ -72,10 +72,11 @@ class Surface:
     @cached_property
     def bases(self) -> list[Array]:
         """For each function, (coefficients, rows): the derivatives of eta in its coefficients."""
-        return [
-            np.concatenate([self.linear, one.height_basis.T @ self.kernel[: len(one.height_basis)]])
-            for one in self.model.smooths
-        ]
+        return [np.concatenate([self.linear, self.radial(one)]) for one in self.model.smooths]
+
+    def radial(self, smooth: Smooth) -> Array:
+        """The part of a function's basis that is its spline's."""
+        return smooth.height_basis.T @ self.kernel[: len(smooth.height_basis)]
 
 
 class Evaluation(Surface):
@@ -209,15 +210,26 @@ class Evaluation(Surface):
             for own, derivatives in self.derivatives
         ]
 
+    def _signed_roots(self) -> Iterator[tuple[float, Array, Array]]:
+        """Each row's weighted information is a signed sum of outer products of these designs."""
+        for (own, derivatives), roots in zip(self.derivatives, self.root_designs, strict=True):
+            for positions, design in roots:
+                yield derivatives.sign, positions, design
+            for j in np.flatnonzero(derivatives.diagonal.any(axis=1)):
+                root = np.sqrt(derivatives.diagonal[j : j + 1])
+                yield 1.0, *self._weighted_design(own[j : j + 1], root)
+
     @cached_property
     def information(self) -> Array:
         """(parameters, parameters), without the penalty."""
         found = np.zeros((self.model.tangent.stop,) * 2)
-        for (own, derivatives), roots in zip(self.derivatives, self.root_designs, strict=True):
-            for positions, design in roots:
-                found[positions[:, None], positions] += derivatives.sign * (design @ design.T)
-            for j in np.flatnonzero(derivatives.diagonal.any(axis=1)):
-                root = np.sqrt(derivatives.diagonal[j : j + 1])
-                positions, design = self._weighted_design(own[j : j + 1], root)
-                found[positions[:, None], positions] += design @ design.T
+        for sign, positions, design in self._signed_roots():
+            found[positions[:, None], positions] += sign * (design @ design.T)
+        return found
+
+    def information_along(self, steps: Array) -> Array:
+        """(k, rows): each row's weighted information along the `steps` (k, parameters)."""
+        found = np.zeros((len(steps), len(self.rows)))
+        for sign, positions, design in self._signed_roots():
+            found += sign * (steps[:, positions] @ design) ** 2
         return found

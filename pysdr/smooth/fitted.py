@@ -12,7 +12,7 @@ from ..sample.sample import Sample, Source
 from .basis import blank, nearest
 from .calibration import calibrate
 from .evaluation import Evaluation
-from .families import Family
+from .families import Family, Multinomial
 from .forecast import Forecast
 from .model import Model
 from .optimiser import maximised
@@ -79,15 +79,30 @@ class Fitted:
         """`directions`, on the scale of the predictors."""
         return self.reader.coding.root @ self.directions
 
-    def nearest(self, basis: Array) -> tuple[Array, Array]:
-        """The vectors of the fitted subspace nearest the columns of `basis` (p, k), and their
-        errors (r, p, k), whose cross-products sum to their covariance."""
+    def nearest(self, basis: Array) -> tuple[Array, Array, Array]:
+        """The vectors of the fitted subspace nearest the columns of `basis` (p, k); their errors
+        (r, p, k), whose cross-products sum to their covariance; and their degrees of freedom.
+
+        A vector's length is taken to be as uncertain as any one turn of it, as that of a linear
+        model's slopes is. With a fixed length, even a faint index would surely have its largest
+        loading.
+        """
+        model = self.model
         root = self.reader.coding.root
-        mixture = np.linalg.lstsq(self.model.directions, np.linalg.solve(root, basis))[0]
+        mixture = np.linalg.lstsq(model.directions, np.linalg.solve(root, basis))[0]
+        on_others = root @ model.others
         tangent = self.sandwich.tangent_errors
-        others = self.model.others
-        changes = others @ tangent.reshape(len(tangent), self.model.d, others.shape[1]).mT
-        return root @ self.model.directions @ mixture, root @ (changes @ mixture)
+        turns = tangent.reshape(len(tangent), model.d, model.n_others).mT @ mixture
+        whitened = model.directions @ mixture
+        spreads = np.linalg.norm(turns, axis=(0, 1)) / np.sqrt(max(model.n_others, 1))
+        stretches = np.diag(spreads / (np.linalg.norm(whitened, axis=0) + 1e-300))
+        vectors = root @ whitened
+        errors = np.concatenate([on_others @ turns, stretches[:, None] * vectors])
+        combinations = np.zeros((basis.size, model.tangent.stop))
+        by_loading = np.einsum("jm,ak->jkam", on_others, mixture)
+        combinations[:, model.tangent] = by_loading.reshape(basis.size, tangent.shape[1])
+        dfs = self.sandwich.degrees_of_freedom(combinations).reshape(basis.shape)
+        return vectors, errors, dfs
 
     @cached_property
     def forecast(self) -> Forecast:
@@ -102,40 +117,43 @@ class Fitted:
         """Of the responses in their own units, with remote rows at their full weight."""
         return float(self.stages[-1].total(partial(_log_likelihood, self.model, self.reader))[0])
 
-    def covariate_effects(self) -> list[tuple[Array, Array]]:
-        """For each response: its covariates' coefficients (contrasts, k), and their errors
-        (r, contrasts, k). There is one contrast, or one for each class after the first."""
-        found = []
-        for family, own in self.model.responses():
-            if isinstance(family, Ordinal):
-                values = self._log_odds_ratios(family, own)
-            elif isinstance(family, Ordered):
-                values = family.spread * self._covariates(own)[:, :1]
-            else:
-                values = self._covariates(own)
-                values = values[:, 1:] - values[:, :1] if values.shape[1] > 1 else values
-            found.append((values[0], values[1:]))
-        return found
+    def covariate_coefficients(self, response: int) -> tuple[Array, Array, Array]:
+        """Those of one response, their errors (r, coefficients) and their degrees of freedom.
+        Classes have a set for each after the first."""
+        family, own = list(self.model.responses())[response]
+        combinations = self._covariates(family, own, np.eye(self.model.tangent.stop))
+        values = np.vstack([self.model.parameters, self.sandwich.errors]) @ combinations
+        if isinstance(family, Ordinal):
+            values = self._log_odds_ratios(family, own, values)
+        elif isinstance(family, Ordered):
+            values = family.spread * values
+        return values[0], values[1:], self.sandwich.degrees_of_freedom(combinations.T)
 
-    def _covariates(self, functions: slice) -> Array:
-        """(1 + r, functions, k): their coefficients, and then each deviation from those."""
+    def _covariates(self, family: Family, functions: slice, vectors: Array) -> Array:
+        """(vectors, coefficients): the covariates' part of some vectors of parameters."""
         scale = self.reader.coding.covariate_scale
-        vectors = np.vstack([self.model.parameters, self.sandwich.errors])
         blocks = self.model.covariate_blocks(len(scale))[functions]
-        return np.stack([vectors[:, block] for block in blocks], axis=1) / scale
+        first, *others = (vectors[:, block] / scale for block in blocks)
+        if isinstance(family, Multinomial):
+            return np.hstack([one - first for one in others])
+        return first
 
-    def _log_odds_ratios(self, family: Ordinal, functions: slice) -> Array:
-        """Shifts of the location, in units of the typical scale."""
+    def _log_odds_ratios(self, family: Ordinal, functions: slice, shifts: Array) -> Array:
+        """The location's `shifts`, and each deviation from them, over the typical scale."""
         at = self.state.at
         errors = self.sandwich.errors
-        shifts = self._covariates(functions)[:, :1]
         last = functions.stop - 1
         coefficients = np.vstack([self.model.parameters, errors])[:, self.model.blocks[last]]
         log_scale = coefficients @ at.rows.mean(at.bases[last])
         free_scale = np.exp(log_scale[0])
         typical_scale = free_scale + family.least_scale
-        shifts[1:] -= shifts[0] * log_scale[1:, None] * (free_scale / typical_scale)
+        shifts[1:] -= shifts[0] * log_scale[1:] * (free_scale / typical_scale)
         return shifts / typical_scale
+
+    def location_scores(self, rows: Sample) -> Array:
+        """(rows,): residuals of the first function, which have a mean of zero at any predictors."""
+        own = self.reader.rows(rows, rows.counts, rows.frequencies, rows.n_units)
+        return Evaluation(self.model, own).score[0]
 
     def deleted_bases(self, rows: Sample) -> Array:
         """(rows, p, d): `basis` after one Newton step without each of the fitted `rows`."""

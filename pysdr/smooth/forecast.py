@@ -2,9 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import ndtri
 
 from ..numerics.arrays import Array, blocks
 from ..sample.sample import Sample
@@ -12,7 +14,7 @@ from .envelope import Envelope
 from .evaluation import Surface
 from .model import Model
 from .ordered import Ordered
-from .outcomes import Outcome
+from .outcomes import Outcome, Transformed
 from .predictors import Coding
 from .rows import BLOCK_ROWS
 
@@ -49,7 +51,7 @@ class Forecast:
     functions
         For each response, the positions of its functions in `model`.
     low, high : (d, 1)
-        The range of the fitted indices. Beyond it a location goes on along its tangent.
+        The range of the fitted indices, rounded outward. Beyond it a location follows its tangent.
     scale_range : (2, functions, 1)
         A log scale is held within its fitted range.
     coefficient_errors : (r, coefficients), direction_errors : (r, p, d)
@@ -131,6 +133,33 @@ class Forecast:
         margin = critical * self.standard_errors(linked, points, response)
         centre = self.apply(linked, points, response)
         return outcome.inverse_link(np.vstack([centre - margin, centre + margin]))
+
+    def leverages(self, points: Points, response: int) -> Array:
+        """(rows,): the variance of each location, in units of its squared scale."""
+        outcome = self.outcomes[response]
+        assert isinstance(outcome, Transformed)
+        errors = self.standard_errors(lambda eta: outcome.located(eta)[0][None], points, response)
+        scales = self.apply(lambda eta: outcome.located(eta)[1][None], points, response)
+        return (errors / scales)[0] ** 2
+
+    def for_new_rows(self, points: Points, level: float, response: int) -> Array:
+        """(2, rows): bounds that hold a new response with this chance.
+
+        The residuals are those of rows left out, so they hold a typical error of the location. Each
+        point has its own in place of that.
+        """
+        outcome = self.outcomes[response]
+        ends = 0.5 + np.array([-level, level]) / 2
+        if not isinstance(outcome, Transformed):
+            return self.apply(partial(outcome.quantiles, levels=ends), points, response)
+        errors = outcome.residuals.quantile(ends)[:, None]
+        median = outcome.residuals.quantile(np.array(0.5))
+        variance = (np.ptp(errors) / np.ptp(ndtri(ends))) ** 2 + 1e-300
+        ratios = (variance + self.leverages(points, response)) / (
+            variance + outcome.typical_leverage
+        )
+        eta = self.apply(lambda eta: eta, points, response)
+        return outcome.with_errors(eta, median + (errors - median) * np.sqrt(ratios))
 
     def _in_eta(
         self, functional: Functional, points: Points, response: int

@@ -22,11 +22,15 @@ from .spline import REACH
 @dataclass(frozen=True, eq=False)
 class Smooth:
     """One function. Its `coefficients` are on a constant, the compressed indices, what that
-    compression took off, the group, the covariates, and last the spline's `height_basis`."""
+    compression took off, the group, the covariates, and last the spline's `height_basis`.
+
+    `blur` is what the indices' own error adds to the precision of each of the last.
+    """
 
     is_scale: bool
     height_basis: Array
     coefficients: Array
+    blur: Array | float = 0.0
 
     @property
     def linear(self) -> int:

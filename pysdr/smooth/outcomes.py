@@ -1,7 +1,7 @@
 """The distribution of a new response, given the values of its family's smooth functions."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
@@ -56,10 +56,14 @@ class Outcome(ABC):
 
 @dataclass(frozen=True, eq=False)
 class Transformed(Outcome):
-    """h of the response is the location, plus the scale times one of the `residuals`."""
+    """h of the response is the location, plus the scale times one of the `residuals`.
+
+    `typical_leverage` is the mean of a forecast's `leverages` over the fitted rows.
+    """
 
     family: Ordered
     residuals: Residuals
+    typical_leverage: float = field(default=0.0, kw_only=True)
 
     @property
     def bounds(self) -> tuple[float, float]:
@@ -68,18 +72,22 @@ class Transformed(Outcome):
     def log_exposure(self, eta: Array) -> Array | float:
         return eta[-1] if self.family.exposure else 0.0
 
+    def located(self, eta: Array) -> Array:
+        return self.family.location_and_scale(eta, self.log_exposure(eta))
+
     def with_errors(self, eta: Array, errors: Array) -> Array:
         """The responses that have these errors."""
         family = self.family
-        location, scale = family.location_and_scale(eta, self.log_exposure(eta))
+        location, scale = self.located(eta)
         arguments = family.transformation.inverse(location + scale * errors)
         return family.cells.seen(family.response(arguments, self.log_exposure(eta)))
 
     def errors_at(self, eta: Array, edges: Array) -> Array:
         """The errors at which the latent response would reach these `edges`."""
         family = self.family
-        located = family.location_and_scale(eta, self.log_exposure(eta))
-        return family.standardised(family.argument(edges, self.log_exposure(eta)), located)
+        return family.standardised(
+            family.argument(edges, self.log_exposure(eta)), self.located(eta)
+        )
 
     def quantiles(self, eta: Array, levels: Array) -> Array:
         return self.with_errors(eta, self.residuals.quantile(levels)[:, None])

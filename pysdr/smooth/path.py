@@ -19,6 +19,7 @@ from .blind_spots import (
     SEPARATED,
     WITHIN_CLUSTERS,
     class_means_pvalue,
+    in_short_runs,
     separates,
     within_few_clusters,
 )
@@ -207,9 +208,18 @@ class Path:
         data = within_few_clusters(self.stages[self._last_in_memory])
         return None if data is None else Path(self.families, [data], self.starts)
 
+    def _pvalue_within(self, d: int) -> float:
+        """Within a block of time, neighbouring rows may still depend on one another."""
+        (data,) = self.stages
+        pvalue = self.pvalue(d, 0)
+        if data.resident.sample.times is None or pvalue > _CLEAR_LEVEL:
+            return pvalue
+        runs = in_short_runs(data, self._grown(self.fit(d, 0), data))
+        return dimension_pvalue(Sandwich(State.of(self.fit(d, 0).model, runs), runs))
+
     def _unseen(self, d: int) -> str | None:
         """Why one more index should be kept, though the test of d shows none."""
-        if self._within_clusters and self._within_clusters.pvalue(d, 0) <= _CLEAR_LEVEL:
+        if self._within_clusters and self._within_clusters._pvalue_within(d) <= _CLEAR_LEVEL:
             return WITHIN_CLUSTERS
         state = self.fit(d, self._last_in_memory)
         if separates(state) and class_means_pvalue(state.at) <= _CLEAR_LEVEL:

@@ -33,6 +33,13 @@ class Penalty:
 
     @cached_property
     def _diagonal(self) -> Array:
+        found = self._priors.copy()
+        for smooth, block in zip(self.model.smooths, self.model.smoothed_blocks, strict=False):
+            found[block] += smooth.blur
+        return found
+
+    @cached_property
+    def _priors(self) -> Array:
         model = self.model
         found = np.zeros(model.tangent.stop)
         for (family, own), shapes in zip(model.responses(), model.shape_blocks, strict=True):
@@ -90,8 +97,8 @@ class Penalty:
         Fasiolo 2017). `step` leads to the optimum, and `inverse` is the posterior covariance."""
         model = self.model
         by_parameter = [
-            1 - self._diagonal * inverse.diagonal(),
-            self._diagonal * (model.parameters + step) ** 2,
+            1 - self._priors * inverse.diagonal(),
+            self._priors * (model.parameters + step) ** 2,
         ]
         both = np.array(by_parameter)
         dfs, squares = np.transpose([both[:, one].sum(axis=1) for one in model.smoothed_blocks])

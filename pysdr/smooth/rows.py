@@ -10,6 +10,7 @@ from scipy import sparse
 
 from ..numerics.arrays import Array
 from ..sample.sample import Sample
+from ..sample.strata import Strata
 from .predictors import Layout
 
 # Rows to a block in any pass over them, so that its kernel stays in the cache.
@@ -57,6 +58,8 @@ class Rows:
         Standardised columns that enter linearly.
     units : (rows,)
         Codes, below `n_units`, of the independent units, if those are not the observations.
+    strata
+        Of those units, in a stratified sample.
     redundancy
         How often the typical row of continuous data has been copied. Copies count as
         observations, but they are no evidence that a function is rough.
@@ -77,6 +80,7 @@ class Rows:
     offset: Array | None = None
     units: Array | None = None
     n_units: int = 0
+    strata: Strata | None = None
     redundancy: float = 1.0
     limits: Array | None = None
     scratch: Scratch | None = None
@@ -125,6 +129,12 @@ class Rows:
         """How many units each column of `by_unit` stands for."""
         return self.copies if self.units is None else np.ones(self.n_units)
 
+    @property
+    def free_units(self) -> float:
+        """One more than the degrees of freedom of a variance to which the units add equally."""
+        copies = self.unit_copies
+        return copies.sum() if self.strata is None else self.strata.free_units(copies)
+
     def by_unit(self, values: Array) -> Array:
         """(k, units): each unit's weighted sum of `values` (k, rows)."""
         if self.units is None:
@@ -134,6 +144,22 @@ class Rows:
     def by_row(self, values: Array) -> Array:
         """(k, rows): the column of `values` (k, units) that belongs to each row's unit."""
         return values if self.units is None else values[:, self.units]
+
+    def deviations(self, parts: Array) -> Array:
+        """From each unit's `parts` (k, units) in some estimates, deviations whose cross-products
+        sum to their covariance."""
+        copies = self.unit_copies
+        centred = parts if self.strata is None else self.strata.centred(parts, copies)
+        return centred * np.sqrt(copies)
+
+    def degrees_of_freedom(self, shares: Array) -> Array:
+        """Of variances in which the units have these `shares` (k, units): those of as many equal
+        units as would inform each as well (Carter, Schnepel and Steigerwald 2017)."""
+        copies = self.unit_copies
+        shares = np.maximum(shares, 1e-300)
+        shares /= shares.max(axis=1, keepdims=True)
+        units = (shares @ copies) ** 2 / (shares**2 @ copies)
+        return np.maximum(units - 1, 0) * (self.free_units - 1) / max(copies.sum() - 1, 1)
 
 
 @dataclass(frozen=True, eq=False)

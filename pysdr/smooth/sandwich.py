@@ -71,7 +71,7 @@ class Sandwich:
         """
         model = self.state.model
         inverse = self.state.inverse
-        steps = self.unit_steps() * np.sqrt(self.data.resident.unit_copies)
+        steps = self.data.resident.deviations(self.unit_steps())
         covariance = steps @ steps.T + inverse @ self.state.penalty.precision @ inverse
         every = np.arange(len(inverse))
         blocks = model.covariate_blocks(len(self.data.resident.covariates))
@@ -83,6 +83,15 @@ class Sandwich:
             own = np.ix_(positions, positions)
             covariance[own] += _lacking(covariance[own], inverse[own])
         return covariance
+
+    def degrees_of_freedom(self, combinations: Array) -> Array:
+        """Of the variances of `combinations` (k, parameters). That of independent rows is held up
+        by the likelihood's own, and so does not rest on the few rows that inform it most."""
+        rows = self.data.resident
+        if rows.units is None:
+            return np.full(len(combinations), max(rows.free_units - 1, 1))
+        by_row = self.state.at.information_along(combinations @ self.state.inverse)
+        return rows.degrees_of_freedom(rows.by_unit(by_row / rows.copies))
 
     @cached_property
     def errors(self) -> Array:

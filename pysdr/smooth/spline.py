@@ -104,6 +104,14 @@ def spread_points(t: Array, weights: Array, count: int) -> list[int]:
     return chosen
 
 
+def gridded(knots: Array, d: int) -> Array:
+    """With their `d` indices rounded, about as coarsely as keeps the knots apart."""
+    gaps = distances(knots, knots.T)[np.triu_indices(len(knots), 1)]
+    # Pi keeps round numbers off the boundaries, where rounding error would tip them.
+    step = 2 ** np.floor(np.log2(gaps.min(initial=1) / np.sqrt(max(d, 1)) * np.pi / 2)) / np.pi
+    return np.hstack([np.round(knots[:, :d] / step) * step, knots[:, d:]])
+
+
 def height_basis(knots: Array) -> Array:
     """(knots, k): heights that have no linear trend, scaled so that the roughness of
     `height_basis @ b` is b'b."""

@@ -62,7 +62,9 @@ class Reader:
             sample = replace(sample, units=sample.unit_codes)
         weights = sample.counts * weight_scale(sample)
         rows = self.rows(sample, weights, sample.frequencies, sample.n_units)
-        return Data(replace(rows, redundancy=_redundancy(sample)), self.layout)
+        return Data(
+            replace(rows, strata=sample.unit_strata, redundancy=_redundancy(sample)), self.layout
+        )
 
     def stages(self, source: Source) -> list[Data]:
         functions = sum(len(family.is_scale) for family in self.families)
@@ -82,9 +84,12 @@ class Reader:
         n_units = min(source.n_units, _MOST_UNITS)
         summer = partial(_total, source, self, scale, n_units)
         redundancy = 1 + (_redundancy(drawn) - 1) * source.n / drawn.n
-        rows = replace(
-            self.rows(sample, scale * weights, stood_for, n_units), redundancy=redundancy
-        )
+        strata = sample.unit_strata
+        if sample.units is not None:
+            # Merged clusters lie in several strata.
+            strata = source.resident.unit_strata if n_units == source.n_units else None
+        rows = self.rows(sample, scale * weights, stood_for, n_units)
+        rows = replace(rows, strata=strata, redundancy=redundancy)
         return Data(rows, self.layout, summer)
 
 

@@ -18,7 +18,7 @@ from ..numerics.linalg import complement
 from ..numerics.simes import simes
 from ..numerics.student import wald_pvalue
 from ..progress import track
-from .basis import knot_count, own_knots, rebuilt
+from .basis import blurred, knot_count, own_knots, rebuilt
 from .dimension import bounded_factors
 from .evaluation import Evaluation
 from .model import Model
@@ -38,8 +38,8 @@ _CLOSE = 0.1
 # so many effective rows. Chosen on a step link, and on rare levels with uneven errors.
 _DOUBTFUL = 0.15
 _ROWS_PER_LOADING = 10_000
-# A p-value this small on a subsample needs no more rows.
-_CONCLUSIVE = 1e-8
+# A p-value this small needs no more rows, and no other test.
+CONCLUSIVE = 1e-8
 # The most columns whose jumps and products may explain a term.
 _MOST_EXPLAINING = 40
 # The fit without a term need only be rough, since the score test makes up one more step.
@@ -126,7 +126,7 @@ class TermTests:
             return np.nan
         tangent = self.sandwich.state.model.tangent
         errors = self.sandwich.tangent_errors @ constraint.matrix[:, tangent].T
-        units = self.sandwich.data.resident.unit_copies.sum()
+        units = self.sandwich.data.resident.free_units
         return wald_pvalue(constraint.value, errors.T @ errors, units)
 
     def _null_fit(self, own: Array, data: Data) -> State:
@@ -144,6 +144,7 @@ class TermTests:
         enriched = own_knots(self.sandwich.state.at) if data is self.stages[-1] else 0
         knots = max(knot_count(rows, len(lengths)), enriched)
         start = rebuilt(Evaluation(model, rows), directions, knots)
+        start = blurred(Evaluation(start, rows))
         resident = replace(data, summer=None)
         return maximised(State.of(start, resident), resident, ROUGH, _NULL_STEPS)
 
@@ -155,7 +156,7 @@ class TermTests:
             residual = self._residual(hypothesis, stage)
             effects = _Effects([residual], [None], null.at.rows.mean(null.at.inputs))
             pvalue = _combined(null.model, *block_pvalues(Sandwich(null, data), effects), wald)
-            if pvalue < _CONCLUSIVE:
+            if pvalue < CONCLUSIVE:
                 break
         return pvalue
 
@@ -206,8 +207,7 @@ class TermTests:
 
 
 def _combined(model: Model, pvalues: Array, shares: Array, wald: float) -> float:
-    """The loadings must pass Wald's test too, which keeps a term's test in line with its
-    intervals."""
+    """The loadings must pass Wald's test too. Without it the size is .06 on real responses."""
     # As `_Effects` orders the blocks of each function.
     each = [[False] * 2 if smooth.is_scale else [True, False, False] for smooth in model.smooths]
     loading = np.concatenate(each)

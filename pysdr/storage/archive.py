@@ -9,7 +9,7 @@ import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 
@@ -23,6 +23,12 @@ _CONTENT = "fit.json"
 # We do not compress. A file that was packed again may unpack to this much, and no further.
 _MOST_GROWTH = 20
 _SPARE_BYTES = 2**24
+
+
+class Contents(NamedTuple):
+    data: Any
+    arrays: Mapping[str, Array]
+    version: int = VERSION
 
 
 def _path(path: Any) -> Path:
@@ -41,11 +47,12 @@ def _json(data: Any) -> bytes:
     return json.dumps(data, allow_nan=False).encode("ascii")
 
 
-def write(path: Any, data: Mapping[str, Any], arrays: Mapping[str, Array]) -> None:
+def write(path: Any, contents: Contents) -> None:
     """Any file at `path` stays whole until the new one is on the disk."""
+    data, arrays, version = contents
     members = {_CONTENT: _json(data)} | {f"{name}.npy": _npy(one) for name, one in arrays.items()}
     digests = {name: hashlib.sha256(content).hexdigest() for name, content in members.items()}
-    manifest = _json({"format": FORMAT, "version": VERSION, "sha256": digests})
+    manifest = _json({"format": FORMAT, "version": version, "sha256": digests})
     target = _path(path).resolve()
     if target.is_dir() or not target.parent.is_dir():
         raise SDRError(f"{path} is a folder, or lies in none. Name a file in a folder that exists.")
@@ -78,20 +85,21 @@ def reading(path: Any) -> Iterator[None]:
         ) from error
 
 
-def read(path: Any) -> tuple[Any, dict[str, Array]]:
+def read(path: Any) -> Contents:
     with _path(path).open("rb") as file, reading(path):
         if file.read(2) != b"PK":
             raise _foreign(path)
-        members = _members(file, path)
+        version, members = _members(file, path)
         data = json.loads(members.pop(_CONTENT))
-        return data, {name.removesuffix(".npy"): _array(one) for name, one in members.items()}
+        arrays = {name.removesuffix(".npy"): _array(one) for name, one in members.items()}
+        return Contents(data, arrays, version)
 
 
 def _foreign(path: Any) -> SDRError:
     return SDRError(f"{path} is not a saved fit. load() opens only what a fit's save() wrote.")
 
 
-def _members(file: IO[bytes], path: Any) -> dict[str, bytes]:
+def _members(file: IO[bytes], path: Any) -> tuple[int, dict[str, bytes]]:
     with zipfile.ZipFile(file) as archive:
         if _MANIFEST not in archive.namelist():
             raise _foreign(path)
@@ -104,7 +112,7 @@ def _members(file: IO[bytes], path: Any) -> dict[str, bytes]:
     for name, content in members.items():
         if hashlib.sha256(content).hexdigest() != manifest["sha256"][name]:
             raise ValueError(f"{name} does not match its checksum")
-    return members
+    return manifest["version"], members
 
 
 def _member(archive: zipfile.ZipFile, name: str) -> bytes:

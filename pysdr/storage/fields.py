@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from ..checks import require
-from ..design.plain import from_plain, to_plain
 from ..numerics.arrays import Array
+from .plain import from_plain, to_plain
 
 
 @dataclass(frozen=True)
@@ -71,6 +71,10 @@ class Fields:
         require(fits, f"{key} has the shape {values.shape}")
         require(not finite or np.isfinite(values).all(), f"{key} is not finite")
         return values
+
+    def optional(self, key: str, *shape: int | None) -> Array | None:
+        """An array that may be null, or hold NaN."""
+        return self.array(key, *shape, finite=False) if self.has(key) else None
 
     def sorted(self, key: str, length: int | None = None) -> Array:
         values = self.array(key, length)

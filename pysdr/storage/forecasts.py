@@ -1,13 +1,10 @@
 """A forecast to and from a file. Its keys are the format's own: no renaming may change them."""
 
-from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from ..checks import require
-from ..numerics.arrays import Array
 from ..smooth.envelope import Envelope
 from ..smooth.forecast import Forecast, Points
 from ..smooth.model import Model, Smooth
@@ -40,7 +37,6 @@ def forecast_to_data(forecast: Forecast, plain: Writer) -> dict[str, Any]:
         "covariate_scale": plain(coding.covariate_scale),
         "knots": plain(model.knots),
         "reach": plain(model.reach),
-        "has_slopes_beyond": True,
         "functions": functions,
         "responses": responses,
         "index_low": plain(forecast.low[:, 0]),
@@ -67,21 +63,8 @@ def _smooth(saved: Fields, linear: int, knots: int) -> Smooth:
     return Smooth(saved.value("is_scale", bool), basis, coefficients)
 
 
-def _with_slopes_beyond(
-    smooths: Sequence[Smooth], errors: Array, d: int
-) -> tuple[list[Smooth], Array]:
-    """In version 1 a function has the same slopes beyond the reach as within it."""
-    sizes = [len(one.coefficients) for one in smooths]
-    repeats = [np.r_[: 1 + d, 1:size] for size in sizes]
-    pairs = zip(smooths, repeats, strict=True)
-    starts = np.cumsum([0, *sizes])
-    columns = np.concatenate([start + own for start, own in zip(starts, repeats, strict=False)])
-    widened = [replace(one, coefficients=one.coefficients[own]) for one, own in pairs]
-    return widened, errors[:, columns[columns < errors.shape[1]]]
-
-
 def _envelope(saved: Fields, functions: int, inputs: int) -> Envelope | None:
-    if saved.data.get("envelope") is None:
+    if not saved.has("envelope"):
         return None
     saved = saved.part("envelope")
     return Envelope(
@@ -101,9 +84,9 @@ def forecast_from_data(saved: Fields, columns: int, covariates: int, groups: int
     require((scale > 0).all(), "a covariate has no scale")
     centres = saved.array("centre", columns), saved.array("covariate_centre", covariates)
     knots = saved.array("knots", None, d + groups - 1)
-    reach = saved.number("reach", 0) if "reach" in saved.data else np.inf
-    has_slopes_beyond = "has_slopes_beyond" in saved.data and saved.value("has_slopes_beyond", bool)
-    linear = d + d * has_slopes_beyond + groups + covariates
+    reach = saved.value("reach", float)
+    require(reach > 0, "the reach is out of range")
+    linear = 2 * d + groups + covariates
     smooths = [_smooth(one, linear, len(knots)) for one in saved.parts("functions")]
     responses = saved.parts("responses")
     outcomes = tuple(map(outcome_from_data, responses))
@@ -112,8 +95,6 @@ def forecast_from_data(saved: Fields, columns: int, covariates: int, groups: int
     ends = np.cumsum([len(one.coefficients) for one in smooths])
     fitted = sum(len(family.is_scale) for family in families)
     require(errors.shape[1] in (*ends[fitted - 1 : fitted], *ends[-1:]), "a function has no errors")
-    if not has_slopes_beyond:
-        smooths, errors = _with_slopes_beyond(smooths, errors, d)
     forecast = Forecast(
         coding=Coding(centres[0], root, groups, centres[1], scale),
         model=Model(families, directions, knots, tuple(smooths), directions[:, :0], reach),

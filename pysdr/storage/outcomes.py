@@ -9,7 +9,7 @@ from ..numerics.arrays import Array
 from ..smooth.cells import Cells
 from ..smooth.errors import Logistic
 from ..smooth.families import Binary, Categorical, Count, Multinomial
-from ..smooth.ordered import LEAST_SCALE, Exposure, Ordered, Ordinal
+from ..smooth.ordered import Exposure, Ordered, Ordinal
 from ..smooth.outcomes import Blended, Classes, Counts, Numeric, Outcome, Survival, Transformed
 from ..smooth.residuals import Residuals
 from ..smooth.transformation import Transformation
@@ -45,10 +45,11 @@ def outcome_to_data(outcome: Outcome, plain: Writer) -> dict[str, Any]:
         "piles": plain(np.flatnonzero(cells.is_pile)),
         "has_no_other_values": bool(cells.is_complete),
         "exposure": family.exposure and plain(np.r_[*family.exposure]),
+        "typical_leverage": plain(outcome.typical_leverage),
         "residuals": plain(outcome.residuals.values),
         "residual_masses": plain(outcome.residuals.masses),
     }
-    if isinstance(outcome, Survival) and np.isfinite(outcome.follow_up):
+    if isinstance(outcome, Survival):
         data["follow_up"] = plain(outcome.follow_up)
     if isinstance(outcome, Blended):
         data["least_squares_share"] = plain(outcome.share)
@@ -63,28 +64,23 @@ def outcome_from_data(saved: Fields) -> Transformed | Counts | Classes:
         return Counts(Count(saved.number("size", 0)))
     if kind in _CATEGORICAL.values():
         return Classes(_classes(saved, kind))
-    family = _transformed(saved) if kind == "transformed" else _of_version_1(saved, kind)
+    require(kind == "transformed", f"there is no kind {kind!r}")
+    family = _transformed(saved)
+    leverage = saved.number("typical_leverage", -1e-300, 1 + 1e-9)
     values = saved.sorted("residuals")
     masses = saved.array("residual_masses", len(values))
     require(masses.min() >= 0 and np.isclose(masses.sum(), 1), "the masses do not sum to 1")
     residuals = Residuals(values, masses)
     if family.survival:
-        follow_up = saved.number("follow_up", 0) if "follow_up" in saved.data else np.inf
-        return Survival(family, residuals, follow_up)
-    if "least_squares_share" in saved.data:
-        share = saved.number("least_squares_share", -1e-300, 1)
-        inflation = saved.number("inflation", 0)
-        return Blended(family, residuals, share, saved.number("error_mean"), inflation)
-    if kind == "transformed":
-        return Numeric(family, residuals)
-    efficiency = saved.number("efficiency", -1e-300, 1)
-    has_ceiling = np.isfinite(family.cells.bounds[1])
-    mean_error = residuals.mean if has_ceiling else saved.number("error_mean")
-    return Blended(family, residuals, np.sqrt(efficiency), mean_error, 2 - efficiency)
-
-
-def _least_scale(saved: Fields, otherwise: float) -> float:
-    return saved.number("least_scale", -1e-300) if "least_scale" in saved.data else otherwise
+        follow_up = saved.value("follow_up", float)
+        require(follow_up > 0, "the follow-up is out of range")
+        return Survival(family, residuals, follow_up, typical_leverage=leverage)
+    if "least_squares_share" not in saved.data:
+        return Numeric(family, residuals, typical_leverage=leverage)
+    share = saved.number("least_squares_share", -1e-300, 1)
+    mean_error = saved.number("error_mean")
+    inflation = saved.number("inflation", 0)
+    return Blended(family, residuals, share, mean_error, inflation, typical_leverage=leverage)
 
 
 def _bounds(saved: Fields) -> tuple[float, float]:
@@ -121,21 +117,6 @@ def _transformed(saved: Fields) -> Ordered:
     )
 
 
-def _of_version_1(saved: Fields, kind: str) -> Ordered:
-    """Its transformations are linear."""
-    require(kind in ("continuous", "censored", "survival"), f"there is no kind {kind!r}")
-    bounds = {"continuous": (-np.inf, np.inf), "survival": (0.0, np.inf)}
-    spread = saved.number("spread", 0)
-    return Ordered(
-        kind="continuous" if kind == "continuous" else "censored",
-        cells=Cells.within(*bounds[kind] if kind in bounds else _bounds(saved)),
-        transformation=Transformation.linear(saved.number("centre"), spread),
-        spread=spread,
-        survival=kind == "survival",
-        least_scale=_least_scale(saved, LEAST_SCALE),
-    )
-
-
 def _classes(saved: Fields, kind: str) -> Categorical:
     values = saved.sorted("values")
     cuts = saved.sorted("cuts", len(values) - 1)
@@ -150,5 +131,5 @@ def _classes(saved: Fields, kind: str) -> Categorical:
         cells=cells,
         transformation=_through(cells.upper[:-1], saved.sorted("thresholds", len(cuts))),
         errors=Logistic(),
-        least_scale=_least_scale(saved, 0.0),
+        least_scale=saved.number("least_scale", -1e-300),
     )

@@ -12,8 +12,8 @@ from support import linear, regression
 from pysdr import SDRError, compare, fold, sdr
 from pysdr.model import goodness, ranks, reduction
 from pysdr.model.fit import normalise
-from pysdr.model.loadings import DirectionErrors
 from pysdr.model.nesting import same_rows
+from pysdr.model.parameters import LoadingErrors
 from pysdr.smooth.forecast import Points
 
 pytestmark = pytest.mark.filterwarnings("ignore::pysdr.SDRWarning")
@@ -69,12 +69,12 @@ def test_the_parameters_are_the_likelihoods_and_the_other_methods_loadings():
     assert beyond_smooths(fit) == pytest.approx(2 * (3 - 2))
 
 
-def test_an_interval_that_must_leave_out_zero_ends_where_walds_does():
+def test_an_interval_reaches_zero_at_the_level_of_its_p_value():
     b = np.array([[0.6], [0.8]])
-    errors = np.array([[[0.3], [0]]])
-    found = DirectionErrors(b, np.ones(2), b, errors, np.full((2, 1), 0.046), units=10**9)
-    lower = found.columns(0.95, False, np.ones(2, bool))["lower"]
-    assert lower[0] == pytest.approx(0.6 - 0.3 * stats.norm.ppf(0.975))
+    found = LoadingErrors(np.ones(2), b, np.array([[[0.3], [0]]]), np.full((2, 1), 1e9))
+    *_, lower, _, pvalue = found.table(1 - 2 * stats.norm.sf(2), False, np.ones(2, bool))[0]
+    assert lower == pytest.approx(0, abs=1e-6)
+    assert pvalue == pytest.approx(2 * stats.norm.sf(2))
 
 
 def test_covariates_are_labelled_by_response_and_class():
@@ -84,14 +84,10 @@ def test_covariates_are_labelled_by_response_and_class():
     assert classes["Covariates"].index.tolist() == [f"z ({k} against 0)" for k in (1, 2, 3)]
 
 
-def test_another_methods_interval_for_a_mean_is_the_index_models_widened_to_its_own():
+def test_another_methods_interval_for_a_mean_is_the_index_models():
     fit = sdr("y ~ x0 + x1", DATA, "save", d=1)
     reference = sdr(fit.formula, DATA).predict_interval(kind="mean")
-    expected = (
-        np.minimum(reference.lower, fit.predict()),
-        np.maximum(reference.upper, fit.predict()),
-    )
-    assert_allclose(fit.predict_interval(kind="mean").T, expected)
+    assert_allclose(fit.predict_interval(kind="mean"), reference)
 
 
 def test_a_row_that_lacks_its_group_or_one_covariate_has_no_prediction():

@@ -201,7 +201,7 @@ def test_partitions_give_the_same_effects():
 
 def test_the_error_of_a_subsample_is_counted():
     fit = sdr("y ~ .", regression(0, 3_000, 2, curved), d=2)._fit
-    each = (Averages(fit, most) for most in (None, 100))
+    each = (Averages(fit.model, fit.for_inference, most) for most in (None, 100))
     every, some = (MarginalEffects(one, one.targets).summaries()[1][1, 0] for one in each)
     # The slope in x0 is x1 + 2, whose standard deviation is 1.
     assert some == pytest.approx(100**-0.5, rel=0.25)
@@ -210,7 +210,7 @@ def test_the_error_of_a_subsample_is_counted():
 
 def test_a_curve_is_the_average_prediction():
     fit = sdr("y ~ a * b", SURVEY)
-    curve = Averages(fit._fit).curve("a", count=3).droplevel(0)
+    curve = Averages(fit._fit.model, fit._fit.for_inference).curve("a", count=3).droplevel(0)
     assert_allclose(
         curve["estimate"], [fit.predict(SURVEY.assign(a=x)).mean() for x in curve.index]
     )

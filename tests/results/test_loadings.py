@@ -1,14 +1,15 @@
 """The table of estimates, from the index model's covariance by numerical Jacobians."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
 from smooth.literal import DATA, N, fitted, moved, result, slopes
 
-from pysdr import sdr
+from pysdr import datasets, sdr
 from pysdr.inference.loadings import loading_bounds
-from pysdr.model.loadings import Loadings, _agreeing
+from pysdr.model.loadings import Loadings
 
 each_design = pytest.mark.parametrize(("design", "units"), [("rows", N), ("clusters", 30)])
 
@@ -18,9 +19,22 @@ def errors_of(fit, value):
     return fit.sandwich.errors @ gradient
 
 
+def dfs_of(fit, gradient, units):
+    """With clusters, Carter, Schnepel and Steigerwald's count, from each one's information."""
+    if units == N:
+        return N - 1
+    at = fit.state.at
+    steps = fit.state.inverse @ gradient
+    shares = []
+    for step in steps.T:
+        shifts = at.shift(np.tile(step[:, None], N))
+        shares.append(np.bincount(at.rows.units, (shifts * at.times_information(shifts)).sum(0)))
+    return np.sum(shares, axis=1) ** 2 / np.sum(np.square(shares), axis=1) - 1
+
+
 @each_design
 @pytest.mark.parametrize("left", ["y", "event"])
-def test_a_loading_has_the_delta_methods_error_and_a_closed_test(left, design, units):
+def test_a_loading_has_the_delta_methods_error_and_walds_test(left, design, units):
     fit, table = fitted(left, design), result(left, design).tidy().loc["Dir1"]
 
     def direction(model):
@@ -29,14 +43,26 @@ def test_a_loading_has_the_delta_methods_error_and_a_closed_test(left, design, u
     b = direction(fit.model)
     on_sphere = errors_of(fit, lambda model: direction(model) / np.linalg.norm(direction(model)))
     assert_allclose(table["std_error"], np.linalg.norm(on_sphere, axis=0), rtol=1e-5)
-    wald = 2 * stats.t.sf(np.abs(b) / np.linalg.norm(errors_of(fit, direction), axis=0), units - 1)
-    of_terms = result(left, design).coordinate_test(["x0", "x1", "x2"]).table["pvalue"]
-    assert_allclose(table["pvalue"], np.maximum(wald, of_terms), rtol=1e-4)
-    errors = errors_of(fit, direction) / np.linalg.norm(b)
-    bounds = loading_bounds(table["estimate"].values, errors, stats.t.ppf(0.975, units - 1))
-    accepted = table["pvalue"] > 0.05
-    bounds[:, accepted] = np.minimum(bounds[0, accepted], 0), np.maximum(bounds[1, accepted], 0)
+    turns = errors_of(fit, lambda model: model.directions[:, 0])
+    stretch = np.linalg.norm(turns) / np.sqrt(len(b) - 1) / np.linalg.norm(fit.model.directions)
+    errors = np.vstack([errors_of(fit, direction), stretch * b])
+    gradient = slopes(lambda step: direction(moved(fit.model, step)), fit.model.tangent.stop)
+    dfs = dfs_of(fit, gradient, units)
+    wald = 2 * stats.t.sf(np.abs(b) / np.linalg.norm(errors, axis=0), dfs)
+    assert_allclose(table["pvalue"], wald, rtol=1e-4)
+    critical = stats.t.ppf(0.975, dfs)
+    bounds = loading_bounds(table["estimate"].values, errors / np.linalg.norm(b), critical)
     assert_allclose(table[["lower", "upper"]].T, bounds, atol=1e-4)
+
+
+def test_a_faint_index_leaves_its_largest_loading_in_doubt():
+    """With a fixed length, its p-value would be below 1e-10."""
+    rng = np.random.default_rng(0)
+    x = np.linalg.qr(np.c_[np.ones(200), rng.standard_normal((200, 3))]).Q[:, 1:] * 200**0.5
+    data = pd.DataFrame(x[:, :2], columns=["a", "b"]).assign(y=0.15 * x[:, 0] + x[:, 2])
+    by_least_squares = 2 * stats.norm.sf(0.15 * 200**0.5)
+    found = sdr("y ~ a + b", data, d=1, family="continuous").pvalues["Dir1", "a"]
+    assert by_least_squares / 4 < found < 4 * by_least_squares
 
 
 @each_design
@@ -47,7 +73,8 @@ def test_a_covariate_has_students_interval_and_test(left, design, units):
     own = fit.model.covariate_blocks(1)[0].start
     estimate = fit.model.parameters[own] * per_unit
     error = np.sqrt(fit.sandwich.covariance[own, own]) * per_unit
-    sampling = stats.t(units - 1, estimate, error)
+    dfs = dfs_of(fit, np.eye(fit.model.tangent.stop)[:, [own]], units)
+    sampling = stats.t(np.squeeze(dfs), estimate, error)
     row = result(left, design).tidy(0.8).loc["Covariates", "z"]
     expected = [estimate, error, *sampling.interval(0.8), 2 * sampling.cdf(0)]
     assert_allclose(row[["estimate", "std_error", "lower", "upper", "pvalue"]], expected)
@@ -72,13 +99,12 @@ def test_an_ordinal_coefficient_allows_for_the_error_of_the_scale():
     assert_allclose(row["std_error"], np.linalg.norm(errors_of(fit, log_odds_ratio)), rtol=1e-5)
 
 
-def test_another_methods_error_holds_its_distance_from_the_index_model():
+def test_another_method_has_the_index_models_row_beside_its_own_loading():
     other = sdr("y ~ x0 + x1 + x2", DATA, "save", d=1)
     own, reference = (one.tidy() for one in (other, sdr(other.formula, DATA)))
-    bias = own["estimate"] - reference["estimate"]
-    assert_allclose(own["std_error"], np.hypot(reference["std_error"], bias), rtol=1e-6)
-    assert_allclose(own["lower"], np.minimum(reference["lower"], own["estimate"]), atol=1e-6)
-    assert_allclose(own["upper"], np.maximum(reference["upper"], own["estimate"]), atol=1e-6)
+    assert list(own) == ["estimate", "refined", "std_error", "lower", "upper", "pvalue"]
+    assert_allclose(own["estimate"], other.directions["Dir1"])
+    assert_allclose(own.drop(columns="estimate"), reference, rtol=1e-6, atol=1e-12)
 
 
 def test_standardised_intervals_are_those_of_standardised_predictors():
@@ -87,13 +113,11 @@ def test_standardised_intervals_are_those_of_standardised_predictors():
     assert_allclose(sdr("y ~ .", data, d=1).conf_int(standardised=True), expected, atol=1e-5)
 
 
-@pytest.mark.parametrize("sign", [1, -1])
-def test_an_interval_holds_zero_exactly_when_its_test_accepts(sign):
-    lower, upper = np.array([[-0.1, 0.1, -0.1, 0.1], [0.7] * 4])
-    bounds = np.sort(sign * np.array([lower, upper]), axis=0)
-    significant = np.array([True, True, False, False])
-    found = _agreeing(*bounds, np.full(4, sign * 0.3), np.full((1, 4), 0.25), significant)
-    assert_allclose(np.sort(sign * np.array(found), axis=0), [[0.05, 0.1, -0.1, 0], upper])
+@pytest.mark.parametrize("method", ["index", "sir"])
+@pytest.mark.parametrize("level", [0.5, 0.8, 0.95, 0.999])
+def test_an_interval_holds_zero_exactly_when_its_test_accepts(method, level):
+    table = sdr("M ~ Ht + L + S + W", datasets.load_mussels(), method, d=1).tidy(level)
+    assert ((table.lower < 0) & (table.upper > 0)).equals(table.pvalue > 1 - level)
 
 
 def test_the_summary_gives_the_largest_variance_inflation_if_it_is_high():
@@ -118,4 +142,4 @@ def test_the_standardised_loading_of_largest_size_is_positive():
 
 def test_a_loading_has_no_p_value_where_the_directions_fill_the_space():
     assert sdr("y ~ x0 + x1", DATA, d=2).tidy()["pvalue"].isna().all()
-    assert sdr("y ~ x0", DATA, d=1).tidy()["pvalue"].item() < 0.001
+    assert sdr("y ~ x0", DATA, d=1).tidy()["pvalue"].isna().all()

@@ -12,6 +12,7 @@ from pysdr import SDRError, datasets, load, sdr, side_by_side
 from pysdr.display.numbers import number, probability
 from pysdr.display.page import Page, Table
 from pysdr.results.summary import Summary
+from pysdr.storage.pages import page_from_data, page_to_data
 
 NAMES = [
     *["<b>x</b>", "<td>", "a & b", "&amp;", '"q"', "US$ to CA$", "a|b", r"a\|b", r"\input{x}"],
@@ -174,8 +175,8 @@ def test_a_page_prints_the_same_after_a_trip_through_json(method):
     fit = sdr("M ~ .", datasets.load_mussels(), method, d=1)
     odd = pd.DataFrame({"a": [np.inf, np.nan, 1.5], 2: [True, False, True], "c": ["x", 1, 0.5]})
     for report in (fit.summary(), Summary(Page("", tables=[Table("", odd, preview=[0, 2])]))):
-        text = json.dumps(report.page.to_data(), allow_nan=False)
-        loaded = Summary(Page.from_data(json.loads(text)))
+        text = json.dumps(page_to_data(report.page), allow_nan=False)
+        loaded = Summary(page_from_data(json.loads(text)))
         assert loaded.as_text() == report.as_text()
         assert loaded.as_latex(digits=9) == report.as_latex(digits=9)
         for found, wanted in zip(loaded.tables, report.tables, strict=True):

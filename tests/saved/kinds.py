@@ -120,6 +120,11 @@ QUESTIONS = {
 FROM_THE_INDEX_MODEL = {
     "conf_int": lambda fit, new: [fit.conf_int(), fit.conf_int(standardised=True)],
     "effects": lambda fit, new: fit.effects().table,
+    "other levels": lambda fit, new: [
+        fit.tidy(0.8),
+        fit.conf_int(0.999, standardised=True),
+        fit.effects(0.6).table,
+    ],
 }
 
 

@@ -54,9 +54,9 @@ def mutate(data, arrays, rng):
 
 def survives_mutation(path, scratch, rng):
     """Whether the damaged file loads. If it does, every call must answer or raise SDRError."""
-    data, arrays = archive.read(path)
-    mutate(data, arrays, rng)
-    archive.write(scratch, data, arrays)
+    contents = archive.read(path)
+    mutate(contents.data, contents.arrays, rng)
+    archive.write(scratch, contents)
     try:
         fit = load(scratch, FUNCTIONS)
     except SDRError:

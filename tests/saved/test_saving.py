@@ -51,6 +51,26 @@ def test_a_released_file_gives_the_answers_stored_beside_it(path):
     assert_same(answers(load(path, FUNCTIONS), path.stem), expected)
 
 
+@pytest.mark.parametrize("path", sorted(FOLDER.glob("v1*/sir.sdr")), ids=lambda x: x.parent.name)
+def test_a_file_of_version_1_can_be_saved_again(path, tmp_path):
+    load(path).save(tmp_path / "again")
+    assert_same(answers(load(tmp_path / "again"), "sir"), answers(load(path), "sir"))
+
+
+@pytest.mark.parametrize(("method", "d"), [("index", 1), ("index", 2), ("sir", 1)])
+def test_no_stored_number_is_an_index_or_a_function_at_a_row(method, d, tmp_path):
+    """Five whole numbers can be read back from one exact index."""
+    rng = np.random.default_rng(0)
+    x = rng.integers([18, 150, 45, 0, 0], [90, 200, 130, 2, 5], (300, 5))
+    y = np.sin(x[:, 0] / 20 + x[:, 2] / 60 + 0.5 * x[:, 3]) + 0.1 * rng.standard_normal(300)
+    fit = sdr("y ~ .", dict(zip("abcef", x.T, strict=True), y=y), method, d=d)
+    fit.save(tmp_path / "fit")
+    stored = np.concatenate([one.ravel() for one in archive.read(tmp_path / "fit").arrays.values()])
+    at = fit._fit.smoother.state.at
+    revealing = np.concatenate([at.inputs.ravel(), at.eta[0], fit.reduce().to_numpy().ravel()])
+    assert not np.isclose(stored[:, None], revealing, rtol=1e-10, atol=0).any()
+
+
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_loaded_fit_answers_as_the_first_did_and_can_be_saved_again(kind, tmp_path):
     fit = fitted(kind)

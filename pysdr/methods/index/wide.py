@@ -238,5 +238,5 @@ def _entry_scores(inner: Fitted, x: Array) -> Array:
 
 def _wald_scores(inner: Fitted) -> Array:
     """For each column of a fit, the largest z statistic of its loadings."""
-    basis, errors = inner.nearest(inner.basis)
+    basis, errors, _ = inner.nearest(inner.basis)
     return (np.abs(basis) / (np.linalg.norm(errors, axis=0) + 1e-300)).max(axis=1, initial=0)

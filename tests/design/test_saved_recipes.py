@@ -12,7 +12,7 @@ from numpy.testing import assert_array_equal
 
 from pysdr import SDRError
 from pysdr.design.frames import Frame
-from pysdr.design.saving import recipe_from_data, recipe_to_data
+from pysdr.storage.recipes import recipe_from_data, recipe_to_data
 
 D = clean()
 NEW = Frame(D.assign(b=D.b.mask(D.index == 2))[:9])

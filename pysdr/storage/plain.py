@@ -14,8 +14,8 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pandas as pd
 
+from ..design.variables import index_of
 from ..numerics.arrays import Array
-from .variables import index_of
 
 
 class NotPlain(TypeError):

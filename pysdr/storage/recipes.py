@@ -13,17 +13,17 @@ import numpy as np
 import pandas as pd
 
 from ..checks import require
+from ..design.encoding import Coding
+from ..design.formula import Factor, Formula, Term
+from ..design.functions import CONSTANTS, FUNCTIONS
+from ..design.interpreter import look_up
+from ..design.recipe import Recipe
+from ..design.syntax import Node
+from ..design.transforms import TRANSFORMS, BoxCox, NormalScores, Transform, YeoJohnson
+from ..design.variables import Kind, index_of
 from ..errors import SDRError
 from ..numerics.arrays import Array
-from .encoding import Coding
-from .formula import Factor, Formula, Term
-from .functions import CONSTANTS, FUNCTIONS
-from .interpreter import look_up
 from .plain import NotPlain, from_plain, to_plain
-from .recipe import Recipe
-from .syntax import Node
-from .transforms import TRANSFORMS, BoxCox, NormalScores, Transform, YeoJohnson
-from .variables import Kind, index_of
 
 _NUMPY = """
     abs absolute fabs sign negative reciprocal sqrt cbrt square power float_power exp exp2 expm1
