@@ -63,8 +63,9 @@ def highs(x, y, tau=0.5, weights=1.0):
 
 
 def assert_level(pvalues, low=0.03, high=0.07):
-    """The rate of rejection at 5% is not shown, at 0.1%, to lie outside (low, high)."""
+    """The rate of rejection at 5% is not shown, at 0.1%, to lie outside (low, high). There must be
+    enough draws that a rate of over a fifth would fail."""
     rejected, count = np.sum(np.less_equal(pvalues, 0.05)), np.size(pvalues)
-    assert binom.ppf(0.001, count, low) <= rejected <= binom.isf(0.001, count, high), (
-        rejected / count
-    )
+    most = binom.isf(0.001, count, high)
+    assert most <= count / 5, f"{count} draws are too few"
+    assert binom.ppf(0.001, count, low) <= rejected <= most, rejected / count

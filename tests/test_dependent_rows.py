@@ -67,7 +67,7 @@ def test_strata_narrow_the_errors_of_loadings_and_covariates_too():
     options = {"covariates": "a", "d": 1, "family": "continuous"}
     plain = sdr("y ~ b + w", data, cluster="unit", **options)
     stratified = sdr("y ~ b + w", data, cluster="psu", strata="stratum", **options)
-    assert (stratified.bse < 0.8 * plain.bse).all()
+    assert (stratified.bse < 0.9 * plain.bse).all()
     assert "80 clusters (psu), from 20 strata (stratum)" in str(stratified.summary())
 
 

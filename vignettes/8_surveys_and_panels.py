@@ -73,4 +73,4 @@ for cluster in ("nr", None):
 # At the 5% level we expect none or one. Without `cluster=`, each man's luck is counted eight times.
 #
 # For a survey that drew whole villages or schools, give both arguments.
-# [Panels, surveys, survival and covariates](../docs/study-designs.md) has the details.
+# [Panels, series, surveys, survival and covariates](../docs/study-designs.md) has the details.

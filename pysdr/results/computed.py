@@ -86,6 +86,15 @@ class Computed:
             return self._default_bootstrap
         return Bootstrap.of(self.fit, n_resamples, self.seed(rng))
 
+    def resampled_intervals(
+        self, level: float, standardised: bool, n_resamples: int | None, rng: Rng
+    ) -> pd.DataFrame:
+        """The bootstrap's for the loadings. Any covariates keep their own."""
+        table = self.bootstrap(n_resamples, rng).conf_int(level, standardised=standardised)
+        if not (self.fit.model.design.covariate_columns and self.fit.model.has_analysis):
+            return table
+        return pd.concat([table, self.loadings.parameters.table(level)[list(table)][len(table) :]])
+
     @cached_property
     def _default_bootstrap(self) -> Bootstrap:
         return Bootstrap.of(self.fit, None, self.fit.seed)

@@ -131,7 +131,7 @@ def _curves(scene: Scene, response: Response, grid: Array, points: Points) -> li
     if scene.level is None:
         return [Curve(grid, one) for one in fitted]
     if response.levels is None:
-        prediction = response.outcome.quantiles(scene.eta(points, response), scene.tails)
+        prediction = forecast.for_new_rows(points, scene.level, position)
         return [Curve(grid, fitted[0], forecast.band(points, scene.critical, position), prediction)]
 
     def log_odds(eta: Array) -> Array:

@@ -472,17 +472,15 @@ class SDRResults:
         """
         level = confidence(level, alpha)
         checks.flag("standardised", standardised)
-        estimates = self._estimates
-        if estimates.parameters.estimates().empty:
+        parameters = self._estimates.parameters
+        if parameters.estimates().empty:
             require_directions(self.d)
-        is_asked = n_resamples is not None or rng is not None
-        if is_asked or (self._with_rows and not self._fit.model.has_analysis):
-            resampled = self.bootstrap(n_resamples=n_resamples, rng=rng)
-            table = resampled.conf_int(level, standardised=standardised)
-            cautions = caveats(self._fit, resampled=True)
+        if (n_resamples, rng) == (None, None) and (parameters.has_errors or not self._with_rows):
+            table = parameters.table(level, standardised)[["lower", "upper"]]
+            cautions = tuple(self._estimates.caveats)
         else:
-            table = estimates.parameters.table(level, standardised)[["lower", "upper"]]
-            cautions = tuple(estimates.caveats)
+            table = self._computed.resampled_intervals(level, standardised, n_resamples, rng)
+            cautions = caveats(self._fit, resampled=True)
         for caveat in cautions:
             warnings.warn(caveat, SDRWarning, stacklevel=2)
         return table

@@ -92,11 +92,6 @@ class Scene:
         assert self.level is not None
         return critical_value(self.fit.model.source.free_units, self.level)
 
-    @property
-    def tails(self) -> Array:
-        """The probabilities at the two ends of a band."""
-        assert self.level is not None
-        return 0.5 + np.array([-0.5, 0.5]) * self.level
 
     @cached_property
     def positions(self) -> Array:

@@ -18,8 +18,8 @@ class Strata(NamedTuple):
     def centred(self, values: Array, copies: Array) -> Array:
         """Each unit's `values` (k, units), less what its stratum shares.
 
-        Their squares sum to Cochran's (1977, section 5.3) variance of the total, with zeros for the
-        units that are absent. A lone unit is left as it is, which overstates its variance.
+        Their squares sum to the variance of the total under sampling with replacement, with zeros
+        for the units that are absent. A lone unit is left as it is, which overstates that.
         """
         codes, drawn = self
         members = sparse.csr_array((copies, (codes, np.arange(len(codes)))))

@@ -45,15 +45,17 @@ def within_few_clusters(data: Data) -> Data | None:
     return Data(replace(rows, units=None, strata=None, covariates=covariates), data.layout)
 
 
-def in_short_runs(data: Data, larger: State) -> Data:
-    """With units that are runs of times, as long as the residuals of a `larger` fit are
-    correlated: twice the factor by which that would raise the variance of a mean."""
-    times = data.resident.sample.times
-    assert times is not None
-    scores = np.bincount(times, larger.at.score[0] * data.resident.weights)
-    correlation = np.clip(scores[1:] @ scores[:-1] / (scores @ scores + 1e-300), 0, 0.999)
-    runs = (times * ((1 - correlation) / (1 + correlation) / 2)).astype(np.intp)
-    return replace(data, resident=replace(data.resident, units=runs, n_units=runs.max() + 1))
+def independent_share(larger: State) -> float:
+    """The share of a series' rows that would say as much of a mean if they were independent, by the
+    residuals of a `larger` fit: those of one time may be alike, and follow an autoregression."""
+    rows = larger.at.rows
+    assert rows.sample.times is not None
+    scores = larger.at.score[0] * rows.weights
+    sums = np.bincount(rows.sample.times, scores)
+    squares = sums @ sums + 1e-300
+    correlation = max(sums[1:] @ sums[:-1] / squares, 0)
+    within_times = min(scores**2 @ (1 / rows.copies) / squares, 1)
+    return float(within_times * (1 - correlation) / (1 + correlation))
 
 
 def separates(state: State) -> bool:

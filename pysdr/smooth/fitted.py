@@ -18,6 +18,7 @@ from .model import Model
 from .optimiser import maximised
 from .ordered import Ordered, Ordinal
 from .path import Path
+from .penalty import DAMPING
 from .predictors import Coding, Layout
 from .rows import Data, Rows
 from .sandwich import Sandwich
@@ -94,8 +95,10 @@ class Fitted:
         tangent = self.sandwich.tangent_errors
         turns = tangent.reshape(len(tangent), model.d, model.n_others).mT @ mixture
         whitened = model.directions @ mixture
-        spreads = np.linalg.norm(turns, axis=(0, 1)) / np.sqrt(max(model.n_others, 1))
-        stretches = np.diag(spreads / (np.linalg.norm(whitened, axis=0) + 1e-300))
+        variances = np.square(turns).sum(axis=(0, 1)) / max(model.n_others, 1)
+        shares = variances / (np.square(whitened).sum(axis=0) + 1e-300)
+        # The damping steadies a turn, but is no evidence of a length.
+        stretches = np.diag(np.sqrt(shares / np.maximum(1 - DAMPING * shares, 1e-2)))
         vectors = root @ whitened
         errors = np.concatenate([on_others @ turns, stretches[:, None] * vectors])
         combinations = np.zeros((basis.size, model.tangent.stop))

@@ -19,7 +19,7 @@ from .blind_spots import (
     SEPARATED,
     WITHIN_CLUSTERS,
     class_means_pvalue,
-    in_short_runs,
+    independent_share,
     separates,
     within_few_clusters,
 )
@@ -214,8 +214,8 @@ class Path:
         pvalue = self.pvalue(d, 0)
         if data.resident.sample.times is None or pvalue > _CLEAR_LEVEL:
             return pvalue
-        runs = in_short_runs(data, self._grown(self.fit(d, 0), data))
-        return dimension_pvalue(Sandwich(State.of(self.fit(d, 0).model, runs), runs))
+        # The logarithm of a small p-value is in proportion to the rows.
+        return pvalue ** independent_share(self._grown(self.fit(d, 0), data))
 
     def _unseen(self, d: int) -> str | None:
         """Why one more index should be kept, though the test of d shows none."""

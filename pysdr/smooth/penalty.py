@@ -12,7 +12,7 @@ from .model import Model, Precisions
 # The prior precision of a slope that is seldom over 1: a log scale's, or one beyond the reach.
 _SLOPE_PRECISION = 2.0
 # Curvature for the directions where the rows give none: as if a step had an sd of half a radian.
-_DAMPING = 4.0
+DAMPING = 4.0
 # A spline's degrees of freedom count so many times in its update, as Kim and Gu (2004) count them
 # in cross-validation.
 _DF_COST = 1.4
@@ -87,7 +87,7 @@ class Penalty:
             diagonal[own] += np.abs(self.gradient[own])
         found = np.diag(diagonal)
         on_others = model.levels_on_others
-        each = _DAMPING * np.eye(model.n_others) + (on_others.T * self._pooling) @ on_others
+        each = DAMPING * np.eye(model.n_others) + (on_others.T * self._pooling) @ on_others
         tangent = found[model.tangent, model.tangent]
         tangent[:] = (model.metric[:, None, :, None] * each[:, None]).reshape(tangent.shape)
         return found

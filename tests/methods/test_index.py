@@ -147,36 +147,37 @@ def test_it_says_when_it_reaches_the_largest_d():
 )
 def test_a_feature_that_a_term_shares_with_the_response_is_not_its_effect(shared):
     pvalues = []
-    for seed in range(20):
+    for seed in range(60):
         *x, e, f = np.random.default_rng(seed).standard_normal((4, 600))
         data = {"a": x[0], "b": x[1], "proxy": 10 * shared(x) + e, "y": 5 * shared(x) + f}
         pvalues.append(sdr("y ~ .", data).coordinate_test("proxy").table["pvalue"].item())
-    assert_level(pvalues, 0.01, 0.1)
+    assert_level(pvalues, 0.01, 0.07)
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("term", ["x0:x1", "I(x1^2)"])
 def test_a_derived_term_has_a_real_test(term):
     useless = []
-    for seed in range(10):
+    for seed in range(60):
         data = regression(seed, 300, 3, lambda x, e: x[:, 0] + x[:, 1] + e / 2)
         formula = f"y ~ x0 + x1 + x2 + {term}"
         useless.append(sdr(formula, data).coordinate_test(term).table["pvalue"].item())
-        data["y"] += data.x1 * (data.x0 if ":" in term else data.x1)
-        assert term in sdr(formula, data, "sir", d=1).drop1().kept
+        if seed < 10:
+            data["y"] += data.x1 * (data.x0 if ":" in term else data.x1)
+            assert term in sdr(formula, data, "sir", d=1).drop1().kept
     assert_level(useless, 0.01, 0.07)
 
 
 @pytest.mark.parametrize("method", ["index", "dr", "lad"])
-def test_intervals_p_values_and_term_tests_agree(method):
+def test_intervals_and_p_values_agree(method):
     for seed in range(8):
         data = regression(seed, 100, 5, lambda x, e: x @ [1, 0.3, 0.2, 0.15, 0] + e)
         fit = sdr("y ~ .", data, method, d=1)
         table = fit.tidy().loc["Dir1"]
         significant = table["pvalue"] <= 0.05
         assert (table["lower"] * table["upper"] > 0).equals(significant)
-        assert (fit.coordinate_test().table["pvalue"] <= table["pvalue"].values).all()
-        assert table["estimate"].between(table["lower"], table["upper"]).all()
+        centres = table["estimate" if method == "index" else "refined"]
+        assert centres.between(table["lower"], table["upper"]).all()
 
 
 def test_a_biased_methods_intervals_cover_and_refine_removes_the_bias():

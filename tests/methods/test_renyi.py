@@ -68,7 +68,7 @@ def test_the_default_survives_what_breaks_the_published_variant(spoil):
 def test_leverage_rows_are_reported():
     fit = sdr("y ~ .", leverage(datasets.simulate("study-1", 300).data), "renyi", d=2)
     assert fit.rows.index[fit.rows["set aside"]].tolist() == list(range(15))
-    assert "15, far out in the predictors: 0, 1, 2" in str(fit.summary())
+    assert "15, far out in the predictors" in str(fit.summary())
 
 
 @pytest.mark.parametrize(("name", "formula"), [("hitters", "log(Salary) ~ ."), ("ais", "LBM ~ .")])

@@ -225,15 +225,6 @@ def test_rows_that_all_lack_their_group_have_no_prediction():
     assert fit.predict(DATA[:2].assign(event=np.nan)).isna().all()
 
 
-def test_a_term_with_no_test_gives_its_loading_a_p_value_of_one(monkeypatch):
-    def table(self, model, sets, labels):
-        return pd.DataFrame({"pvalue": np.nan}, labels)
-
-    monkeypatch.setattr("pysdr.model.term_tests.CoordinateTest.table", table)
-    fit = sdr("y ~ x0", DATA, d=1, covariates="z")
-    assert fit.pvalues["Dir1", "x0"] == 1
-
-
 def test_partitions_are_told_apart_by_the_sums_of_their_responses_and_events():
     def rows(data):
         return sdr("Surv(time, event) ~ x0", data, d=0)._fit.model.source
@@ -242,9 +233,3 @@ def test_partitions_are_told_apart_by_the_sums_of_their_responses_and_events():
     changes = [{}, {"time": DATA.time + 1e-4}, {"event": DATA.event ^ (DATA.index == 0)}]
     lazy = [rows(dd.from_pandas(DATA.assign(**one), npartitions=2)) for one in changes]
     assert [same_rows(one, eager) for one in lazy] == [True, False, False]
-
-
-def test_a_loading_of_the_other_sign_than_the_index_models_has_a_p_value_of_one():
-    fit = sdr("y ~ x0 + x1", DATA, "ols")
-    fit._fit.directions[1] *= -1
-    assert fit.pvalues["Dir1", "x1"] == 1

@@ -63,17 +63,17 @@ def test_a_small_level_that_shows_no_event_is_not_significant():
 
 
 def interaction_pvalue(seed, n, varying):
-    """The treatment adds a constant to a skewed response, which no index can say of it."""
+    """A constant, added to a response that is lognormal: no index can say that."""
     rng, data = normal(seed, n, "ab")
-    data["y"] = np.exp(data.a + 0.5 * rng.standard_normal(n)) + data.treated * (
-        1 + varying * data.a
-    )
-    return sdr("y ~ a + b + treated", data).add1("treated:a").table["pvalue"].item()
+    untreated = np.exp(data.a / 2 + rng.standard_normal(n) / 3)
+    data["y"] = untreated + data.treated * (1 + varying * data.b)
+    term = "treated:b" if varying else "treated:a"
+    return sdr("y ~ a + b + treated", data).add1(term).table["pvalue"].item()
 
 
 def test_an_interaction_is_significant_only_if_the_effect_varies():
     assert interaction_pvalue(0, 600, 0) > 0.01
-    assert interaction_pvalue(0, 600, -1.5) < 0.001
+    assert interaction_pvalue(0, 600, 0.6) < 0.001
 
 
 @pytest.mark.slow

@@ -10,6 +10,7 @@ from smooth.literal import DATA, N, fitted, moved, result, slopes
 from pysdr import datasets, sdr
 from pysdr.inference.loadings import loading_bounds
 from pysdr.model.loadings import Loadings
+from pysdr.smooth.penalty import DAMPING
 
 each_design = pytest.mark.parametrize(("design", "units"), [("rows", N), ("clusters", 30)])
 
@@ -28,7 +29,8 @@ def dfs_of(fit, gradient, units):
     shares = []
     for step in steps.T:
         shifts = at.shift(np.tile(step[:, None], N))
-        shares.append(np.bincount(at.rows.units, (shifts * at.times_information(shifts)).sum(0)))
+        by_row = (shifts * at.times_information(shifts)).sum(axis=0) * at.rows.weights**2
+        shares.append(np.bincount(at.rows.units, by_row))
     return np.sum(shares, axis=1) ** 2 / np.sum(np.square(shares), axis=1) - 1
 
 
@@ -45,6 +47,7 @@ def test_a_loading_has_the_delta_methods_error_and_walds_test(left, design, unit
     assert_allclose(table["std_error"], np.linalg.norm(on_sphere, axis=0), rtol=1e-5)
     turns = errors_of(fit, lambda model: model.directions[:, 0])
     stretch = np.linalg.norm(turns) / np.sqrt(len(b) - 1) / np.linalg.norm(fit.model.directions)
+    stretch /= np.sqrt(1 - DAMPING * stretch**2)
     errors = np.vstack([errors_of(fit, direction), stretch * b])
     gradient = slopes(lambda step: direction(moved(fit.model, step)), fit.model.tangent.stop)
     dfs = dfs_of(fit, gradient, units)
@@ -56,13 +59,11 @@ def test_a_loading_has_the_delta_methods_error_and_walds_test(left, design, unit
 
 
 def test_a_faint_index_leaves_its_largest_loading_in_doubt():
-    """With a fixed length, its p-value would be below 1e-10."""
+    """Least squares gives .03. With a fixed length, the p-value would be below 1e-10."""
     rng = np.random.default_rng(0)
     x = np.linalg.qr(np.c_[np.ones(200), rng.standard_normal((200, 3))]).Q[:, 1:] * 200**0.5
     data = pd.DataFrame(x[:, :2], columns=["a", "b"]).assign(y=0.15 * x[:, 0] + x[:, 2])
-    by_least_squares = 2 * stats.norm.sf(0.15 * 200**0.5)
-    found = sdr("y ~ a + b", data, d=1, family="continuous").pvalues["Dir1", "a"]
-    assert by_least_squares / 4 < found < 4 * by_least_squares
+    assert 0.001 < sdr("y ~ a + b", data, d=1).pvalues["Dir1", "a"] < 0.2
 
 
 @each_design

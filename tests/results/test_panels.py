@@ -172,7 +172,7 @@ def test_the_loadings_bars_are_captioned_with_their_level(monkeypatch):
         lambda: fit.plot("loadings", level=0.8),
         lambda: fit.bootstrap(n_resamples=3).plot(0.8),
     ):
-        assert drawn(monkeypatch, plots, "loadings", draw)[-1].startswith("Bars are 80% ")
+        assert drawn(monkeypatch, plots, "loadings", draw)[2].startswith("Bars are 80% ")
 
 
 def test_of_too_many_rows_a_random_few_are_shown_and_counted():

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from smooth import literal
 from support import curved, linear, regression
 
-from pysdr import SDRError, load, sdr
+from pysdr import SDRError, SDRWarning, load, sdr
 from pysdr.model.term_tests import CoordinateTest
 from pysdr.results import summary
 from pysdr.results.facts import facts
@@ -27,13 +27,14 @@ def test_alpha_is_one_less_the_level_and_a_level_under_a_half_is_a_mistake():
         fit.conf_int(0.49)
 
 
-def test_an_interval_takes_in_the_bootstraps_only_when_asked():
+def test_an_interval_is_the_bootstraps_only_when_asked():
     fit = sdr("y ~ x0 + x1 + x2", DATA, "ols")
-    own = fit.tidy()[["lower", "upper"]]
-    assert_allclose(fit.conf_int(), own)
-    drawn = fit.bootstrap(n_resamples=3).conf_int()
-    span = np.minimum(own.lower, drawn.lower), np.maximum(own.upper, drawn.upper)
-    assert_allclose(fit.conf_int(n_resamples=3).T, span)
+    assert_allclose(fit.conf_int(), fit.tidy()[["lower", "upper"]])
+    with pytest.warns(SDRWarning, match="not their bias"):
+        assert_allclose(fit.conf_int(n_resamples=3), fit.bootstrap(n_resamples=3).conf_int())
+    partly_linear = sdr("y ~ x0 + x1", DATA, d=1, covariates="z")
+    found, own = partly_linear.conf_int(n_resamples=3), partly_linear.conf_int()
+    assert_allclose(found.loc["Covariates"], own.loc["Covariates"])
 
 
 def test_without_a_direction_only_covariates_have_intervals():
@@ -161,8 +162,7 @@ NOTES = [
     "may be noise",
     "not shown",
     "span all the predictors",
-    "come from the index model",
-    "stretched to reach zero",
+    "shown as refined",
     "typical response is not the mean",
 ]
 
@@ -173,8 +173,8 @@ NOTES = [
         ("y ~ x0 + x1", {}, {"span all the predictors"}),
         ("y ~ x0 + x1", {"d": 0}, {"There is no direction"}),
         ("y ~ x0 + x1", {"d": 1}, {"not shown"}),
-        ("y ~ x0", {"method": "ols"}, {"come from the index model"}),
-        ("e ~ x2", {"d": 1}, {"may be noise", "stretched to reach zero"}),
+        ("y ~ x0", {"method": "ols"}, {"shown as refined"}),
+        ("e ~ x2", {"d": 1}, {"may be noise"}),
         (
             "y + I(y > 0) ~ x0",
             {"d": 1, "covariates": "z", "family": ["continuous", None]},

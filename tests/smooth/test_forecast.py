@@ -199,12 +199,13 @@ def test_loadings_that_leaving_out_does_not_see_widen_the_residuals(method, unse
 
 
 @pytest.mark.filterwarnings("ignore:.*beyond the fitted range")
-def test_a_prediction_interval_is_two_quantiles_and_far_out_also_holds_the_means():
+def test_a_prediction_interval_is_near_two_quantiles_and_far_out_is_wider():
     fit = result("y")
-    assert_allclose(fit.predict_interval(NEW, 0.8), fit.predict_quantile(NEW, [0.1, 0.9]))
-    far = NEW.assign(x0=np.array([-9, -5, 5, 9, 20, 99]))
-    both = np.c_[fit.predict_quantile(far, [0.1, 0.9]), fit.predict_interval(far, 0.8, kind="mean")]
-    assert_allclose(fit.predict_interval(far, 0.8).T, [both.min(axis=1), both.max(axis=1)])
+    assert_allclose(fit.predict_interval(NEW, 0.8), fit.predict_quantile(NEW, [0.1, 0.9]), atol=0.1)
+    far = NEW.assign(x0=np.array([-20, -9, -5, 9, 20, 99]))
+    bounds, quantiles = fit.predict_interval(far, 0.8), fit.predict_quantile(far, [0.1, 0.9])
+    assert (bounds.lower < quantiles[0.1]).all()
+    assert (bounds.upper > quantiles[0.9]).all()
 
 
 @pytest.mark.filterwarnings("error")

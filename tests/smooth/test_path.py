@@ -74,7 +74,7 @@ def test_three_clusters_do_not_erase_a_strong_effect():
     fit = sdr("y ~ .", regression(0, 300, 3, linear), cluster=np.arange(300) % 3)
     assert subspace_distance(fit, [1, 0, 0]) < 0.1
     assert fit.select_dimension().table["pvalue"].iloc[0] > 0.05
-    assert "within the clusters" in " ".join(str(fit.summary()).split())
+    assert "from within them" in " ".join(str(fit.summary()).split())
 
 
 def test_three_clusters_do_not_make_an_index_of_their_own_shifts():
