@@ -114,10 +114,10 @@ def sections():
             for name in index_model.REAL
         ],
         "real": [job for part in parts for job in _real(TABLES, *part)],
-        "validity": _real(TABLES, real_responses.validity, 8),
+        "validity": _real(TABLES, real_responses.validity, 40),
         "sweep": [("sweep", str(seed), 1, swept, seed) for seed in range(1_000, 1_100)],
         "unseen": [job for part in parts for job in _real(UNSEEN_TABLES, *part)],
-        "unseen validity": _real(UNSEEN_TABLES, real_responses.validity, 8),
+        "unseen validity": _real(UNSEEN_TABLES, real_responses.validity, 40),
     }
 
 

@@ -5,6 +5,7 @@ assign has a known effect, and a fit should hardly depend on 2% of its rows.
 """
 
 import time
+import warnings
 from functools import cache
 
 import numpy as np
@@ -133,9 +134,10 @@ def _robust_error(rows, column):
 def validity(rng, name):
     rows = table(name)
     fit = sdr("y ~ .", _with_placebos(_sample(rows, rng), rng))
-    size = (fit.coordinate_test().table.pvalue[["noise", "along", "bent"]] < 0.05).mean()
+    size = (fit.coordinate_test(["noise", "along", "bent"]).table.pvalue < 0.05).mean()
     trial, effect = _with_treatment(_sample(rows, rng), rng)
-    fit = sdr("y ~ .", trial)
+    with warnings.catch_warnings(record=True, action="always") as warned:
+        fit = sdr("y ~ .", trial)
     found = fit.effects().table.loc["treated"]
     interaction = fit.add1(f"treated:{rng.choice(_numbers(rows))}").table.pvalue.iloc[0]
     return {
@@ -143,7 +145,7 @@ def validity(rng, name):
         "covers": found.lower <= effect <= found.upper,
         "error over OLS": found.std_error / _robust_error(trial, "treated"),
         "false interaction": interaction < 0.05,
-        "not converged": "not converge" in str(fit.summary()),
+        "not converged": any("not converge" in str(one.message) for one in warned),
     }
 
 

@@ -1,8 +1,10 @@
 """Whitening and rank, computed on the correlation scale so that units do not matter."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
+lazy from scipy.linalg import blas
 
 from .arrays import Array
 
@@ -119,3 +121,18 @@ def residual(values: Array, controls: Array, weights: Array) -> Array:
     lengths = np.linalg.norm(design, axis=1, keepdims=True) + 1e-300
     slopes = np.linalg.lstsq((design / lengths).T, (values * root).T, rcond=ALIASED**0.5)[0]
     return values - (slopes / lengths).T @ controls
+
+
+def square(positions: Array) -> tuple[Any, Any]:
+    """Index the block of these increasing rows and columns: as a view, if they are consecutive."""
+    if len(positions) and positions[-1] - positions[0] == len(positions) - 1:
+        return (slice(positions[0], positions[-1] + 1),) * 2
+    return positions[:, None], positions
+
+
+def quadratic_forms(matrix: Array, vectors: Array) -> Array:
+    """v' `matrix` v for each column of `vectors`. One triangle of a symmetric matrix does for it,
+    at half the cost."""
+    doubled = 2 * matrix
+    np.fill_diagonal(doubled, matrix.diagonal())
+    return np.einsum("nk,kn->n", blas.dtrmm(1.0, doubled.T, vectors.T, side=1), vectors)

@@ -92,7 +92,6 @@ class Scene:
         assert self.level is not None
         return critical_value(self.fit.model.source.free_units, self.level)
 
-
     @cached_property
     def positions(self) -> Array:
         """Of the rows shown, among those in memory."""

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from ..numerics.arrays import Array
+from ..numerics.linalg import square
 from .families import Derivatives, Family
 from .model import Model, Smooth
 from .rows import Rows, Scratch
@@ -72,11 +73,17 @@ class Surface:
     @cached_property
     def bases(self) -> list[Array]:
         """For each function, (coefficients, rows): the derivatives of eta in its coefficients."""
-        return [np.concatenate([self.linear, self.radial(one)]) for one in self.model.smooths]
+        found = []
+        for smooth in self.model.smooths:
+            basis = np.empty((len(smooth.coefficients), self.eta.shape[1]))
+            basis[: smooth.linear] = self.linear
+            self.radial(smooth, basis[smooth.linear :])
+            found.append(basis)
+        return found
 
-    def radial(self, smooth: Smooth) -> Array:
+    def radial(self, smooth: Smooth, out: Array | None = None) -> Array:
         """The part of a function's basis that is its spline's."""
-        return smooth.height_basis.T @ self.kernel[: len(smooth.height_basis)]
+        return np.matmul(smooth.height_basis.T, self.kernel[: len(smooth.height_basis)], out=out)
 
 
 class Evaluation(Surface):
@@ -224,7 +231,7 @@ class Evaluation(Surface):
         """(parameters, parameters), without the penalty."""
         found = np.zeros((self.model.tangent.stop,) * 2)
         for sign, positions, design in self._signed_roots():
-            found[positions[:, None], positions] += sign * (design @ design.T)
+            found[square(positions)] += sign * (design @ design.T)
         return found
 
     def information_along(self, steps: Array) -> Array:

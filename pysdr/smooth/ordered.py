@@ -13,7 +13,7 @@ from scipy.special import expit, log_ndtr
 
 from ..numerics.arrays import Array, bounded_exp
 from .cells import Cells
-from .errors import Bend, Errors, log_normal_density
+from .errors import Bend, Errors, SkewedT, log_normal_density
 from .families import WEAK_PRECISION, Categorical, Derivatives, Family
 from .transformation import Transformation
 
@@ -193,13 +193,13 @@ class Ordered(Family):
         found = np.empty(eta.shape[1])
         for rows, limits, located in self._parted(target, eta):
             z = self.standardised(self._closed(limits), located)
-            scores = self.errors.score(z)
             if limits.ndim == 2:
-                found[rows] = self._interval(limits, scores).log_mass
+                found[rows] = self._interval(limits, self.errors.score(z)).log_mass
                 continue
+            at = SkewedT(self.errors, z)
             slopes = self.transformation.slopes[self.transformation.segments(limits)]
-            log_slopes = self.errors.log_slope(z) + np.log(slopes / located[1])
-            found[rows] = log_normal_density(scores) + log_slopes
+            log_slopes = at.log_slope() + np.log(slopes / located[1])
+            found[rows] = log_normal_density(at.score) + log_slopes
         return found
 
     def monotone_residuals(self, target: Array, eta: Array) -> Array:
@@ -214,37 +214,43 @@ class Ordered(Family):
         limits = np.where(np.isinf(target[:2]), target[1::-1], target[:2])
         return self.transformation(self._closed(limits)).mean(axis=0)
 
-    def _score_derivatives(self, arguments: Array, located: Array) -> tuple[Array, Array, Array]:
-        """Each error, its derivatives in eta and h's shapes, and those of its normal score."""
+    def _error_derivatives(self, arguments: Array, located: Array) -> tuple[Array, Array]:
+        """Each error, and its derivatives in eta and h's shapes."""
         scale = located[1]
-        z = self.standardised(arguments, located)
-        in_eta = [-np.ones(len(z)), z * (self.least_scale - scale)]
-        in_all = np.vstack([*in_eta, self.transformation.in_shapes(arguments)]) / scale
-        return z, in_all, _chained(self.errors.score_bend(z, self.errors.score(z)), in_all)
+        values, in_shapes = self.transformation.with_derivatives(arguments)
+        z = (values - located[0]) / scale
+        found = np.empty((2 + len(in_shapes), *z.shape))
+        found[0] = -1
+        found[1] = z * (self.least_scale - scale)
+        found[2:] = in_shapes
+        found /= scale
+        return z, found
 
     def _of_points(self, arguments: Array, located: Array) -> tuple[Array, ...]:
         """The density is that of the normal score, times the score's slope in the response. The
         squares of their two derivatives have the information as their mean."""
-        z, of_error, of_score = self._score_derivatives(arguments, located)
-        of_log_slope = _chained(self.errors.log_slope_bend(z), of_error)
+        z, of_error = self._error_derivatives(arguments, located)
+        at = SkewedT(self.errors, z)
+        of_score = _chained(at.score_bend(), of_error)
+        of_log_slope = _chained(at.log_slope_bend(), of_error)
         of_log_slope[1] -= 1 - self.least_scale / located[1]
         h = self.transformation
         of_log_slope[2 : len(of_error)] += h.design.take(h.segments(arguments), axis=1)
-        score = of_log_slope - self.errors.score(z) * of_score
-        return score, of_score, of_log_slope, np.ones(len(z))
+        return of_log_slope - at.score * of_score, of_score, of_log_slope, np.ones(len(z))
 
     def _of_intervals(self, limits: Array, located: Array) -> tuple[Array, ...]:
         """The curvature in the two normal scores parts into a shift and a widening, which for a
         narrow interval become the two roots of a point."""
-        lower, upper = (self._score_derivatives(one, located) for one in self._closed(limits))
-        of_lower, of_upper = lower[2], upper[2]
-        interval = self._interval(limits, self.errors.score(np.array([lower[0], upper[0]])))
+        z, of_error = self._error_derivatives(self._closed(limits), located)
+        at = self.errors.at(z)
+        of_lower, of_upper = _chained(at.score_bend(), of_error).swapaxes(0, 1)
+        interval = self._interval(limits, at.score)
         at_lower, at_upper = interval.densities()
         mean = at_lower - at_upper
         pull_lower = at_lower * np.maximum(mean - interval.lower, 0)
         pull_upper = at_upper * np.maximum(interval.upper - mean, 0)
         pull = pull_lower + pull_upper + 1e-300
-        shift = (pull_lower * of_lower + pull_upper * of_upper) / np.sqrt(pull)
+        shift = pull_lower / np.sqrt(pull) * of_lower + pull_upper / np.sqrt(pull) * of_upper
         stiffness = at_lower * at_upper + pull_lower * pull_upper / pull
         widening = np.sqrt(stiffness) * (of_upper - of_lower)
         # Sheppard's correction: rounding adds a twelfth of the squared width to the variance.

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from ..numerics.arrays import Array
-from ..numerics.linalg import MOST_LEVERAGE
+from ..numerics.linalg import MOST_LEVERAGE, quadratic_forms, square
 from .evaluation import Evaluation
 from .model import Model
 from .penalty import Penalty
@@ -26,7 +26,11 @@ def _equilibrated(curvature: Array) -> tuple[Array, Array]:
 
 def inverted(curvature: Array) -> Array:
     scaled, scale = _equilibrated(curvature)
-    return np.linalg.inv(scaled) * scale * scale[:, None]
+    root, failed = lapack.dpotrf(scaled, lower=True)
+    if failed or not len(root):
+        return np.linalg.inv(scaled) * scale * scale[:, None]
+    inverse_root = lapack.dtrtri(root, lower=True, overwrite_c=True)[0] * scale
+    return inverse_root.T @ inverse_root
 
 
 def solved(curvature: Array, gradient: Array) -> Array:
@@ -94,8 +98,9 @@ class State:
         for response, (coordinates, derivatives) in enumerate(at.derivatives):
             if derivatives.narrowness is not None:
                 positions, design = at.root_designs[response][0]
-                spread = self.inverse[positions[:, None], positions] @ design
-                leverages = np.einsum("kn,kn->n", spread, design) / at.rows.copies
+                leverages = (
+                    quadratic_forms(self.inverse[square(positions)], design) / at.rows.copies
+                )
                 added[coordinates[1]] = leverages.clip(0, MOST_LEVERAGE) * derivatives.narrowness
         return added * (at.rows.copies / at.rows.weights)
 

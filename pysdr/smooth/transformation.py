@@ -97,12 +97,17 @@ class Transformation:
         nodes, rises = self._from_nearer_node(values, self.segments(values))
         return self.heights[nodes] + rises
 
-    def in_shapes(self, values: Array) -> Array:
-        """(shapes, values): the derivatives of h."""
+    @cached_property
+    def _heights_in_shapes(self) -> Array:
+        return (self.design * self.slopes) @ self._spans
+
+    def with_derivatives(self, values: Array) -> tuple[Array, Array]:
+        """h, and (shapes, ...) its derivatives."""
         segments = self.segments(values)
         nodes, rises = self._from_nearer_node(values, segments)
-        at_nodes = (self.design * self.slopes) @ self._spans
-        return at_nodes.take(nodes, axis=1) + self.design.take(segments, axis=1) * rises
+        in_shapes = self.design.take(segments, axis=1) * rises
+        in_shapes += self._heights_in_shapes.take(nodes, axis=1)
+        return self.heights[nodes] + rises, in_shapes
 
     def inverse(self, heights: Array) -> Array:
         segments = np.searchsorted(self.heights[1:-1], heights)

@@ -174,7 +174,7 @@ def test_the_errors_have_a_density_whose_integral_is_the_normal_at_their_score(s
     errors = Errors(np.array(shapes, float))
 
     def density(z):
-        return np.exp(log_normal_density(errors.score(z)) + errors.log_slope(z))
+        return np.exp(log_normal_density(errors.score(z)) + errors.at(z).log_slope())
 
     for bound in (-2.0, 0.0, 5.0):
         tail = stats.norm.sf(errors.score(np.array(bound)))
