@@ -147,8 +147,18 @@ def series(workers):
     publish("inference.md", "series", [*header, "Effects cover", "Summary names `time=`"], rows)
 
 
+def _eight_bends(rng):
+    x = _normal(rng, 200, [f"x{j}" for j in range(12)])
+    active = x.columns[:8]
+    return x.assign(y=np.cos(1.5 * x[active]).sum(axis=1) + rng.standard_normal(200)), active
+
+
+RIVAL_DESIGNS = {name: DESIGNS[name] for name in ("mussels", "Hitters", "Model III, n=100")}
+RIVAL_DESIGNS["eight separate bends"] = _eight_bends
+
+
 def both_tests(rng, name):
-    frame, active = DESIGNS[name](rng)
+    frame, active = RIVAL_DESIGNS[name](rng)
     found = []
     for test in ("index", "robust"):
         start = time.process_time()
@@ -161,7 +171,7 @@ def both_tests(rng, name):
 
 def robust(workers):
     rows = []
-    for name in ("mussels", "Hitters", "Model III, n=100", "concrete, n=60"):
+    for name in RIVAL_DESIGNS:
         means = replicate(workers, 40, both_tests, name).mean(axis=0)
         rows.append(
             [name, *(f(x) for f, x in zip([short, short, duration] * 2, means, strict=True))]

@@ -120,7 +120,8 @@ class Correction:
             parts = rows.by_unit(representers * restored)
         else:
             parts = loads @ self._products[output] - rows.by_unit(representers * explained)
-            parts /= np.sqrt(1 - _cluster_leverages(rows, features, inverse, representers))
+            # As in the jackknife. With its root, 30 clusters give a size of .09.
+            parts /= 1 - _cluster_leverages(rows, features, inverse, representers)
         errors = rows.deviations(parts)
         shares = rows.by_unit(representers**2 * own_weights)
         dfs = rows.degrees_of_freedom(shares)
