@@ -51,7 +51,8 @@ def _from_mean_level(effects: MarginalEffects, name: str) -> list[Change]:
     codes = pd.Index(averages.levels(name)).get_indexer(averages.values(name))
     shares = np.bincount(codes + 1, averages.rows.counts, len(changes) + 2)[2:]
     shares /= averages.rows.total_weight
-    mean = Change(*(np.tensordot(shares, parts, 1) for parts in zip(*changes, strict=True)))
+    by_row = np.tensordot(shares, [one.by_row for one in changes], 1)
+    mean = Change(by_row, np.tensordot(shares, [one.features for one in changes], 1), name)
     return [mean, *(one.minus(mean) for one in changes)]
 
 

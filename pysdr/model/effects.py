@@ -19,9 +19,11 @@ from ..smooth.correction import Correction
 from ..smooth.fitted import Fitted
 from ..smooth.forecast import Forecast, Points
 from ..smooth.restricted import RestrictedMean
+from ..smooth.structure import Feature
 from .averages import GRADIENT_ROWS, Averages
 from .fit import Model
 from .goodness import Target
+from .terms import columns_of, with_relatives
 
 # Half a central difference, in standard deviations of an index or a covariate.
 _STEP = 1e-4
@@ -30,13 +32,15 @@ _FOLLOWED = 0.1
 
 
 class Change(NamedTuple):
-    """In each row's outputs (outputs, rows), and in the mean of the correction's features."""
+    """In each row's outputs (outputs, rows), and in the mean of the correction's features, as one
+    `variable` changes."""
 
     by_row: Array
     features: Array
+    variable: str | None = None
 
     def minus(self, other: Change) -> Change:
-        return Change(self.by_row - other.by_row, self.features - other.features)
+        return Change(self.by_row - other.by_row, self.features - other.features, self.variable)
 
 
 class Estimated(NamedTuple):
@@ -104,7 +108,16 @@ class MarginalEffects:
             return None
         given = (self.targets, self._forecast)
         by_row = partial(_fitted, *given), partial(_observed, *given)
-        return Correction(self.averages.fitted, *by_row)
+        return Correction(self.averages.fitted, *by_row, self._confounders())
+
+    def _confounders(self) -> dict[str | None, Sequence[Feature]]:
+        terms = self.model.design.formula.terms
+        names = self.averages.names
+        uses = [[i for i, term in enumerate(terms) if name in term.variables] for name in names]
+        hypotheses = with_relatives(self.model, columns_of(self.model, uses))
+        tests = self.averages.fitted.term_tests
+        pairs = zip(names, hypotheses, strict=True)
+        return {name: tests.residual(one).features for name, one in pairs if len(one.columns)}
 
     def _predictions(self, points: Points) -> Array:
         """(outputs, rows)"""
@@ -147,6 +160,7 @@ class MarginalEffects:
         """For each output. The rows' own spread adds to the error of the correction."""
         averages = self.averages
         weights = averages.rows.counts / averages.rows.total_weight
+        variables = [one.variable for one in changes]
         found = []
         for output in range(len(averages.outputs)):
             by_row = np.array([one.by_row[output] for one in changes])
@@ -155,7 +169,7 @@ class MarginalEffects:
                 found.append(Estimated(by_row @ weights, unknown[None], unknown))
                 continue
             totals = np.array([one.features[output] for one in changes])
-            shifts, errors, dfs = self._correction.corrected(output, totals)
+            shifts, errors, dfs = self._correction.corrected(output, totals, variables)
             errors = np.vstack([errors, averages.deviations(by_row).T])
             found.append(Estimated(by_row @ weights + shifts, errors, dfs))
         return found
@@ -274,7 +288,9 @@ class MarginalEffects:
             try:
                 if name not in self._used:
                     raise SDRError("Its columns were set aside.")
-                self._found[name] = list(self._changes(name))
+                self._found[name] = [
+                    (label, one._replace(variable=name)) for label, one in self._changes(name)
+                ]
             except SDRError as error:
                 self._found[name] = []
                 self.failures[name] = str(error)

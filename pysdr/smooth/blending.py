@@ -68,6 +68,10 @@ def least_squares(
         moments = _moments(at, response)
     else:
         (moments,) = data.summer(partial(_block_moments, at.model, response))
+    # As if one more row showed the same slopes beyond the reach as within it. Else a row that only
+    # just passes the reach would be fitted exactly, by a slope of any size.
+    slopes = slice(1, 1 + 2 * at.model.d)
+    moments[slopes, slopes] += np.kron([[1, -1], [-1, 1]], np.eye(at.model.d))
     fit = penalised_least_squares(moments, location.linear, 1, rows.size, rows.redundancy)
     coefficients, precisions = fit[0][:, 0], fit[1]
     basis, values, exposures = _regression(at, response)

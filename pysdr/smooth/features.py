@@ -7,12 +7,14 @@ import numpy as np
 
 from ..numerics.arrays import Array
 from ..numerics.empirical import quantiles
+from ..numerics.linalg import residual
 from .evaluation import Surface
 from .forecast import Points
 from .model import Model, Smooth
 from .predictors import Coding
 from .rows import Rows
 from .spline import Compression, height_basis, spread_points
+from .state import inverted
 
 # The mean's bends are followed with so many knots for each index.
 _KNOTS = 6
@@ -84,11 +86,14 @@ class Features:
         basis = height_basis(knots)
         zero = Smooth(False, basis, np.zeros(1 + 2 * model.d + basis.shape[1]))
         model = Model((), model.directions, knots, (zero,), model.excluded, model.reach)
-        root = np.sqrt(rows.weights)
         design = Surface(model, indices, indices[:0], None).bases[0]
         centred = fitted - rows.mean(fitted)
         standardised = centred / (np.sqrt(rows.mean(centred**2)) + 1e-300)
-        coefficients = np.linalg.lstsq((design * root).T, (standardised * root).T)[0].T
+        weighted = design * rows.weights
+        # A unit ridge, so that a lone far row sets no slope of its own.
+        coefficients = (
+            standardised @ weighted.T @ inverted(weighted @ design.T + np.eye(len(design)))
+        )
         smooths = tuple(replace(zero, coefficients=one) for one in coefficients)
         clipped = np.flatnonzero((rows.x != rows.clipped).any(axis=1))
         return cls(coding, replace(model, smooths=smooths), rows.limits, clipped, Steps.of(rows))
@@ -170,14 +175,21 @@ class Features:
 
     def ridge(self, parts: Parts, rows: Rows) -> Array:
         """(outputs, features): the precision of each coefficient, in proportion to its feature's
-        variance."""
+        square in the rows that carry it."""
         linear, curved, slopes = parts
-        weighted = linear * rows.weights
-        rest = np.linalg.lstsq(weighted @ linear.T, weighted @ curved.T)[0]
-        variances = rows.mean(np.square(curved - rest.T @ linear))[:, 0]
-        plain = np.tile(np.r_[np.zeros(len(linear)), variances], (len(slopes), 1))
-        of_turns = np.repeat(slopes**2 @ rows.weights / rows.size, len(self._turned(linear)), 1)
-        variances = np.hstack([plain, of_turns])
-        shrunk = variances.shape[1] - len(linear)
+        turned = self._turned(linear)
+        # A value that only just passes its limit says nothing of the slope out there.
+        of_linear = np.r_[np.zeros(len(turned)), np.ones(len(self.clipped))]
+        squares = residual(curved, linear, rows.weights) ** 2
+        of_curved = _typical(squares**2 @ rows.weights, squares @ rows.weights)
+        fourth, second = ((slopes**k * rows.weights) @ turned.T**k for k in (4, 2))
+        of_turns = _typical(fourth, second).reshape(len(slopes), -1)
+        sizes = np.hstack([np.tile(np.r_[of_linear, of_curved], (len(slopes), 1)), of_turns])
+        shrunk = sizes.shape[1] - len(linear)
         spare_rows = rows.size - len(linear)
-        return max(_RIDGE, shrunk / _MOST_SPENT - spare_rows) * variances + 1e-8
+        return max(_RIDGE, shrunk / _MOST_SPENT - spare_rows) * sizes + 1e-8
+
+
+def _typical(fourth_powers: Array, squares: Array) -> Array:
+    """From a feature's sums: its variance if it is normal, and far more if one row carries it."""
+    return fourth_powers / (3 * squares + 1e-300)

@@ -24,6 +24,7 @@ from .rows import Data, Rows
 from .sandwich import Sandwich
 from .stages import Reader, weight_scale
 from .state import State
+from .terms import TermTests
 
 # The most that fitted loadings count, as a share of the rows, in Akaike's final prediction error.
 _MOST_FITTED_SHARE = 0.5
@@ -74,6 +75,10 @@ class Fitted:
     @cached_property
     def sandwich(self) -> Sandwich:
         return Sandwich(self.state, self.stages[-1])
+
+    @cached_property
+    def term_tests(self) -> TermTests:
+        return TermTests(self.sandwich, self.stages)
 
     @property
     def basis(self) -> Array:

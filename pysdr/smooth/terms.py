@@ -6,7 +6,7 @@ and a single pass over the rows serves all such terms. A small p-value is then c
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import compress
 from typing import NamedTuple
@@ -87,6 +87,8 @@ class TermTests:
 
     sandwich: Sandwich
     stages: Sequence[Data]
+    _dictionaries: dict[int, Dictionary] = field(default_factory=dict)
+    _residuals: dict[tuple[int, ...], Residual] = field(default_factory=dict)
 
     @cached_property
     def _duals(self) -> Array:
@@ -94,11 +96,13 @@ class TermTests:
         on all the others."""
         return np.linalg.inv(self.stages[0].layout.columns).T
 
-    @cached_property
-    def _dictionaries(self) -> dict[int, Dictionary]:
-        return {}
-
     def _residual(self, hypothesis: Hypothesis, stage: int) -> Residual:
+        key = (stage, *hypothesis.columns, -1, *hypothesis.related)
+        if key not in self._residuals:
+            self._residuals[key] = self._new_residual(hypothesis, stage)
+        return self._residuals[key]
+
+    def _new_residual(self, hypothesis: Hypothesis, stage: int) -> Residual:
         data = self.stages[stage]
         layout = data.layout
         if stage not in self._dictionaries:
@@ -109,6 +113,13 @@ class TermTests:
         usable = np.argsort(-strength.round(9), kind="stable")
         usable = usable[~np.isin(layout.probed[usable], hypothesis.related)][:_MOST_EXPLAINING]
         return self._dictionaries[stage].residual(self._own(hypothesis), usable)
+
+    def residual(self, hypothesis: Hypothesis) -> Residual:
+        """What is left of the term. More rows are read only if the first stage finds a feature."""
+        found = self._residual(hypothesis, 0)
+        if (found.features or found.size_slope) and len(self.stages) > 1:
+            return self._residual(hypothesis, len(self.stages) - 1)
+        return found
 
     @cached_property
     def _basis(self) -> Array:
@@ -173,12 +184,7 @@ class TermTests:
 
     def _by_one_step(self, hypotheses: Sequence[Hypothesis]) -> list[float]:
         at = self.sandwich.state.at
-        residuals = []
-        for hypothesis in hypotheses:
-            residual = self._residual(hypothesis, 0)
-            if (residual.features or residual.size_slope) and len(self.stages) > 1:
-                residual = self._residual(hypothesis, len(self.stages) - 1)
-            residuals.append(residual)
+        residuals = [self.residual(one) for one in hypotheses]
         constraints = [self._constraint(self._own(one)) for one in hypotheses]
         imposed = constraints if at.model.d else [None] * len(hypotheses)
         effects = _Effects(residuals, imposed, at.rows.mean(at.inputs))

@@ -12,7 +12,7 @@ from ...smooth.families import Family
 from ...smooth.fitted import Fitted
 from ...smooth.path import MIN_GAIN, Path, Step
 from ...smooth.stages import Reader
-from ...smooth.terms import Hypothesis, TermTests
+from ...smooth.terms import Hypothesis
 
 # More indices than this are seldom a useful reduction, and their splines grow costly.
 DEFAULT_MAX_D = 5
@@ -90,6 +90,6 @@ class Analysis:
 
     def term_pvalues(self, hypotheses: Sequence[Hypothesis]) -> Array:
         if new := [one for one in hypotheses if tuple(one.columns) not in self._pvalues]:
-            found = TermTests(self.chosen.sandwich, self.chosen.stages).pvalues(new)
+            found = self.chosen.term_tests.pvalues(new)
             self._pvalues.update(zip((tuple(one.columns) for one in new), found, strict=True))
         return np.array([self._pvalues[tuple(one.columns)] for one in hypotheses])
