@@ -86,7 +86,7 @@ def sections():
         "fresh": _links(FRESH_MATRICES, FRESH_LINKS | LINKS, 4),
         "50 rows": _links(MATRICES, LINKS, 3, 50),
         "150 rows": _links(MATRICES, LINKS, 3, 150),
-        "20,000 rows": _links(LONG_MATRICES, LINKS, 2, 20_000),
+        "20,000 rows": _links(LONG_MATRICES, LINKS, 4, 20_000),
         "50,000 rows": _links(["diamonds"], LINKS, 5, 50_000),
         "studies": [
             _study("30 clusters", 60, JUDGED, studies.clustered, 30, "numbers"),

@@ -269,5 +269,6 @@ def _normal(scene: Scene, residuals: Array) -> Curve:
     # The order statistics of uniform ranks are beta, but only for independent, unweighted rows.
     is_plain = rows.weights is None and Needs.CLUSTERS not in rows.needs
     if scene.level is not None and is_plain:
-        band = ndtri(betaincinv(kept + 1, n - kept, scene.tails[:, None]))
+        tails = 0.5 + np.array([[-0.5], [0.5]]) * scene.level
+        band = ndtri(betaincinv(kept + 1, n - kept, tails))
     return Curve(scores[kept], residuals[order][kept], band)

@@ -143,7 +143,7 @@ class Correction:
         left = squares - slopes @ crossed.T + np.diag(_ABSORBED * squares.diagonal() + 1e-300)
         on_shared = np.zeros((len(totals), len(shared)))
         for loads, total, variable in zip(on_shared, totals, variables, strict=True):
-            own = [self._shared.features.index(one) for one in self.confounders.get(variable, ())]
+            own = sorted(set(map(self._shared.features.index, self.confounders.get(variable, ()))))
             loads[own] = -np.linalg.solve(left[np.ix_(own, own)], slopes[own] @ total)
         on_features = totals @ inverse - on_shared @ slopes
         return np.hstack([on_features, on_shared]), on_features @ features + on_shared @ shared

@@ -175,21 +175,14 @@ class Features:
 
     def ridge(self, parts: Parts, rows: Rows) -> Array:
         """(outputs, features): the precision of each coefficient, in proportion to its feature's
-        square in the rows that carry it."""
+        variance."""
         linear, curved, slopes = parts
-        turned = self._turned(linear)
+        turned = len(self._turned(linear))
         # A value that only just passes its limit says nothing of the slope out there.
-        of_linear = np.r_[np.zeros(len(turned)), np.ones(len(self.clipped))]
-        squares = residual(curved, linear, rows.weights) ** 2
-        of_curved = _typical(squares**2 @ rows.weights, squares @ rows.weights)
-        fourth, second = ((slopes**k * rows.weights) @ turned.T**k for k in (4, 2))
-        of_turns = _typical(fourth, second).reshape(len(slopes), -1)
-        sizes = np.hstack([np.tile(np.r_[of_linear, of_curved], (len(slopes), 1)), of_turns])
-        shrunk = sizes.shape[1] - len(linear)
+        of_linear = np.r_[np.zeros(turned), np.ones(len(self.clipped))]
+        of_curved = rows.mean(residual(curved, linear, rows.weights) ** 2)[:, 0]
+        of_turns = np.repeat(slopes**2 @ rows.weights / rows.size, turned, axis=1)
+        variances = np.hstack([np.tile(np.r_[of_linear, of_curved], (len(slopes), 1)), of_turns])
+        shrunk = variances.shape[1] - len(linear)
         spare_rows = rows.size - len(linear)
-        return max(_RIDGE, shrunk / _MOST_SPENT - spare_rows) * sizes + 1e-8
-
-
-def _typical(fourth_powers: Array, squares: Array) -> Array:
-    """From a feature's sums: its variance if it is normal, and far more if one row carries it."""
-    return fourth_powers / (3 * squares + 1e-300)
+        return max(_RIDGE, shrunk / _MOST_SPENT - spare_rows) * variances + 1e-8

@@ -17,7 +17,13 @@ designs <- list(
   both = svydesign(~site, weights = ~w, data = d))
 found <- lapply(designs, function(design) {
   fit <- svyglm(y ~ a + b + g, design)
-  list(estimate = unname(coef(fit)[-1]), std_error = unname(SE(fit)[-1]))
+  errors <- SE(fit)
+  # With clusters, our errors are the jackknife's.
+  if (anyDuplicated(design$cluster[[1]])) {
+    refit <- function(weights, data) lm.wfit(model.matrix(fit), data$y, weights)$coefficients
+    errors <- SE(withReplicates(as.svrepdesign(design, type = "JK1"), refit))
+  }
+  list(estimate = unname(coef(fit)[-1]), std_error = unname(errors[-1]))
 })
 ranked <- concordance(Surv(time, seen) ~ a, d, weights = w, cluster = site)
 found$concordance <- c(ranked$concordance, sqrt(ranked$var))

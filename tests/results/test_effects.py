@@ -21,10 +21,11 @@ R = json.loads(Path(__file__).with_name("effects.json").read_text())
 ROWS = ["a", "b", "g[T.v]", "g[T.w]"]
 
 
-def assert_agrees(table, estimate, std_error):
-    """The index model fits a spline and t errors, so it is not least squares exactly."""
+def assert_agrees(table, estimate, std_error, rtol=0.15):
+    """The index model fits a spline and t errors, so it is not least squares exactly. A slope
+    that is not assumed straight has more error, most of all in a predictor that clusters share."""
     assert (np.abs(table["estimate"] - estimate) < 0.5 * np.array(std_error)).all()
-    assert_allclose(table["std_error"], std_error, rtol=0.15)
+    assert_allclose(table["std_error"], std_error, rtol=rtol)
 
 
 def by_prediction(predict, data, name, step=1e-5):
@@ -49,7 +50,8 @@ def test_a_linear_truth_gives_least_squares(right, covariates):
     ],
 )
 def test_weights_and_clusters_give_what_rs_survey_does(design, options):
-    assert_agrees(sdr("y ~ a + b + g", SURVEY, **options).effects().table, **R[design])
+    table = sdr("y ~ a + b + g", SURVEY, **options).effects().table
+    assert_agrees(table, **R[design], rtol=0.2 if "cluster" in options else 0.15)
 
 
 def test_two_classes_give_the_logits_marginal_effects():

@@ -69,7 +69,8 @@ def test_the_summary_plot_shows_the_rows_and_what_predict_gives():
     wanted = np.c_[fit.predict(), fit.predict_interval()].T
     # The lines are straight between their points, and a bound steps through tied values.
     assert_allclose(drawn[0], wanted[0], atol=0.02)
-    assert np.median(np.abs(drawn - wanted), axis=1).max() < 0.02
+    # A row's interval also has the error from its predictors off the line that is drawn.
+    assert np.median(np.abs(drawn - wanted) / (wanted[2] - wanted[1]), axis=1).max() < 0.01
 
 
 def test_many_rows_are_drawn_as_a_density_of_them_all():
