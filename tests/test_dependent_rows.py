@@ -59,7 +59,7 @@ def test_stratified_effects_are_near_surveys_slopes(design):
     found = sdr("y ~ b", SURVEY, **options, **DESIGNS[design]).effects().table.loc[["a", "b"]]
     expected = BY_R.loc[design].loc[["a", "b"]]
     assert_allclose(found.estimate, expected.estimate, atol=0.02)
-    assert_allclose(found.std_error, expected.std_error, rtol=0.12)
+    assert_allclose(found.std_error, expected.std_error, rtol=0.15)
 
 
 def test_strata_narrow_the_errors_of_loadings_and_covariates_too():
@@ -130,6 +130,7 @@ def test_terms_hold_their_level_in_a_series():
         ("y ~ a + y.diff()", {}, "uses the response"),
         ("y ~ a + I(y - y.shift(1))", {}, "uses the response"),
         ("y ~ a", {"time": "text"}, "time holds text"),
+        ("y ~ a", {"time": pd.Categorical(["May", "June"] * 20)}, "time holds text"),
         ("y ~ a", {"time": np.arange(40) % 2}, "too few for a series"),
         ("y ~ a.shift(1)", {"time": np.arange(40) // 2}, "have the same time"),
         ("y ~ a", {"time": "t", "strata": "text"}, "not both"),

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_string_dtype
 from pandas.api.typing import Expression as ColumnExpression
 
 from .. import checks
@@ -99,11 +100,8 @@ class Request:
             )
         if key.endswith("weights"):
             _check_weights(key, variable)
-        if key == "time" and variable.kind in ("text", "true or false"):
-            raise SDRError(
-                f"time holds {variable.kind}, which gives no order in time. Convert it to numbers "
-                "or dates, as with pandas.to_datetime()."
-            )
+        if key == "time":
+            _check_times(variable)
         return variable
 
     def subset(self, table: Table) -> tuple[Array, bool]:
@@ -219,6 +217,15 @@ def _aligned(value: pd.Series, index: pd.Index, key: str) -> pd.Series:
         f"{key} is a Series whose index differs from that of the rows. Align it, or pass "
         f"{key}.to_numpy() to match by position."
     )
+
+
+def _check_times(times: Variable) -> None:
+    """Text has only the order of the alphabet, unless it was made into ordered categories."""
+    if times.is_factor and not times.values.ordered and is_string_dtype(times.values.categories):
+        raise SDRError(
+            "time holds text, which gives no order in time. Convert it to numbers or dates, as "
+            "with pandas.to_datetime()."
+        )
 
 
 def _check_weights(key: str, weights: Variable) -> None:
