@@ -52,7 +52,7 @@ print(panel.effects().table.round(3))
 panel.plot("effects", terms=["school", "exper", "union"])
 
 # %% [markdown]
-# A year of school goes with a wage about 12% higher. The gain from experience is steep in the first
+# A year of school goes with a wage about 11% higher. The gain from experience is steep in the first
 # years and then flattens, a shape that the formula did not have to name. These compare different
 # men as well as different years: `cluster=` corrects the inference, and adds no fixed effects.
 #
